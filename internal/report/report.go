@@ -1,0 +1,121 @@
+// Package report holds what a running mount tells its commands. The JSON names are a promise to users.
+package report
+
+import "time"
+
+// Status is a mount's counters since it started.
+type Status struct {
+	Source  string    `json:"source"`
+	Started time.Time `json:"started"`
+	// SourceReads counts blocks of sources' own bytes; TwinReads counts column chunks.
+	SourceReads Reads       `json:"source_reads"`
+	TwinReads   Reads       `json:"twin_reads"`
+	Conversions Conversions `json:"conversions"`
+	Tiers       []Tier      `json:"tiers"`
+	Errors      []Error     `json:"recent_errors"`
+}
+
+// Reads counts what a cache answered and what went to the source.
+type Reads struct {
+	Hits   int64 `json:"hits"`
+	Misses int64 `json:"misses"`
+}
+
+// Conversions counts the columnizer's work.
+type Conversions struct {
+	Running       int64 `json:"running"`
+	Queued        int64 `json:"queued"`
+	Done          int64 `json:"done"`
+	Failed        int64 `json:"failed"`
+	Dropped       int64 `json:"dropped"`
+	GroupsRebuilt int64 `json:"groups_rebuilt"`
+	NulledValues  int64 `json:"nulled_values"`
+	SkippedRows   int64 `json:"skipped_rows"`
+}
+
+// Tier is one of "local", "cluster" and "s3". A shared tier's size is that of its last sweep.
+type Tier struct {
+	Name           string `json:"name"`
+	Location       string `json:"location"`
+	Bytes          int64  `json:"bytes"`
+	Limit          int64  `json:"limit"`
+	Hits           int64  `json:"hits"`
+	BytesRead      int64  `json:"bytes_read"`
+	Corrupt        int64  `json:"corrupt"`
+	UploadsQueued  int64  `json:"uploads_queued"`
+	UploadsFailed  int64  `json:"uploads_failed"`
+	UploadsDropped int64  `json:"uploads_dropped"`
+}
+
+// Error is a recent failure.
+type Error struct {
+	Time    time.Time `json:"time"`
+	Path    string    `json:"path"`
+	Message string    `json:"message"`
+}
+
+// Progress is how far a warm has come, in source files and their bytes.
+type Progress struct {
+	Files     int64 `json:"files"`
+	FilesDone int64 `json:"files_done"`
+	Bytes     int64 `json:"bytes"`
+	BytesDone int64 `json:"bytes_done"`
+}
+
+// Explanation says how one source is read and where it is cached, or why it failed.
+type Explanation struct {
+	Source       string    `json:"source"`
+	Twin         string    `json:"twin,omitempty"`
+	Rule         string    `json:"rule,omitempty"` // the path of the rule that matched
+	Dialect      []Setting `json:"dialect,omitempty"`
+	Columns      []Column  `json:"columns,omitempty"`
+	Rows         int64     `json:"rows"`
+	NulledValues int64     `json:"nulled_values"`
+	SkippedRows  int64     `json:"skipped_rows"`
+	Files        []Cached  `json:"column_files,omitempty"`
+	Notes        []string  `json:"notes,omitempty"`
+	Error        string    `json:"error,omitempty"`
+}
+
+// Setting is one dialect choice, under its [[table]] key.
+type Setting struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+	Why   string `json:"why"`
+}
+
+// Column is a top-level column.
+type Column struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	Why  string `json:"why"`
+}
+
+// Cached names the tiers that hold all of one leaf column.
+type Cached struct {
+	Column string   `json:"column"`
+	Bytes  int64    `json:"bytes"`
+	Tiers  []string `json:"tiers"`
+}
+
+// Table is what ddl needs.
+type Table struct {
+	// Location is the table's directory, or its one twin, relative to the mount.
+	Location string `json:"location"`
+	IsFile   bool   `json:"is_file"`
+	// Depth is the number of directory levels between Location and the twins.
+	Depth      int     `json:"depth"`
+	Columns    []Field `json:"columns"`
+	Partitions []Field `json:"partitions"` // the k=v levels, outermost first
+}
+
+// Field is a column or part of one. Kind is one of bigint, int, smallint,
+// tinyint, double, float, decimal, boolean, date, timestamp, timestamptz, text,
+// binary, struct, list (one child) and map (key and value children).
+type Field struct {
+	Name      string  `json:"name"`
+	Kind      string  `json:"kind"`
+	Precision int     `json:"precision,omitempty"`
+	Scale     int     `json:"scale,omitempty"`
+	Children  []Field `json:"children,omitempty"`
+}

@@ -1,0 +1,21 @@
+// Package schema decides how text sources are read: their dialects, which of
+// them form a table, and each column's type. It does no I/O.
+package schema
+
+// Rule is one [[table]] section of the config. Whatever it leaves unset is inferred.
+type Rule struct {
+	Path       string   `toml:"path"        json:"path"`
+	Format     string   `toml:"format"      json:"format,omitempty"`
+	Delimiter  string   `toml:"delimiter"   json:"delimiter,omitempty"`
+	Quote      *string  `toml:"quote"       json:"quote,omitempty"`
+	Escape     *string  `toml:"escape"      json:"escape,omitempty"`
+	Null       *string  `toml:"null"        json:"null,omitempty"`
+	Header     *bool    `toml:"header"      json:"header,omitempty"`
+	SkipLines  *int     `toml:"skip_lines"  json:"skip_lines,omitempty"`
+	SkipFooter *int     `toml:"skip_footer" json:"skip_footer,omitempty"`
+	Encoding   string   `toml:"encoding"    json:"encoding,omitempty"`
+	DateFormat string   `toml:"date_format" json:"date_format,omitempty"`
+	Decimal    string   `toml:"decimal"     json:"decimal,omitempty"`
+	Columns    []string `toml:"columns"     json:"columns,omitempty"`
+	OnBadRow   string   `toml:"on_bad_row"  json:"on_bad_row,omitempty"`
+}
