@@ -1,0 +1,57 @@
+// Package mountproc runs colcache-mount as a process of its own, for tests and
+// benchmarks. A process that reads a mount it serves itself can deadlock.
+package mountproc
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const mainPackage = "github.com/colcache/colcache/cmd/colcache-mount"
+
+// Binary is the path of a colcache-mount executable.
+type Binary string
+
+// Build compiles colcache-mount into dir as it is released, without cgo. The
+// working directory must be inside the module.
+func Build(ctx context.Context, dir string) (Binary, error) {
+	path, err := filepath.Abs(filepath.Join(dir, "colcache-mount"))
+	if err != nil {
+		return "", err
+	}
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", path, mainPackage)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building colcache-mount: %w\n%s", err, out)
+	}
+	return Binary(path), nil
+}
+
+// ExitError is a run of the binary that failed, with what it wrote to standard error.
+type ExitError struct {
+	Args   []string
+	Stderr string
+	Err    error
+}
+
+func (e *ExitError) Error() string {
+	return fmt.Sprintf("colcache-mount %s: %v\n%s", strings.Join(e.Args, " "), e.Err, e.Stderr)
+}
+
+func (e *ExitError) Unwrap() error { return e.Err }
+
+// Run runs a subcommand and returns its standard output. A failure is an *ExitError.
+func (b Binary) Run(ctx context.Context, args ...string) (string, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, string(b), args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return stdout.String(), &ExitError{Args: args, Stderr: stderr.String(), Err: err}
+	}
+	return stdout.String(), nil
+}
