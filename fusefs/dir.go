@@ -1,0 +1,130 @@
+package fusefs
+
+import (
+	"context"
+	"path"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/colcache/colcache/internal/view"
+)
+
+type dirNode struct {
+	fs.Inode
+	fsys *filesystem
+	node view.Node
+}
+
+var (
+	_ fs.NodeGetattrer      = (*dirNode)(nil)
+	_ fs.NodeLookuper       = (*dirNode)(nil)
+	_ fs.NodeOpendirHandler = (*dirNode)(nil)
+	_ fs.NodeStatfser       = (*dirNode)(nil)
+)
+
+func (d *dirNode) Getattr(_ context.Context, _ fs.FileHandle, out *fuse.AttrOut) syscall.Errno {
+	d.fsys.describe(d.node, &out.Attr)
+	return 0
+}
+
+func (d *dirNode) Lookup(request context.Context, name string, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	ctx, cancel := untilKilled(request)
+	defer cancel()
+	childPath := path.Join(d.node.Path, name)
+	node, err := d.fsys.view.Lookup(ctx, childPath)
+	if err != nil {
+		return nil, d.fsys.errno(ctx, "lookup", childPath, err)
+	}
+	return d.fsys.inode(request, &d.Inode, name, node, out), 0
+}
+
+func (d *dirNode) OpendirHandle(context.Context, uint32) (fs.FileHandle, uint32, syscall.Errno) {
+	return &dirHandle{dir: d}, 0, 0
+}
+
+func (d *dirNode) Statfs(_ context.Context, out *fuse.StatfsOut) syscall.Errno { return statfs(out) }
+
+// statfs reports a large, empty volume: a bucket has no size, and df hides a volume without blocks.
+func statfs(out *fuse.StatfsOut) syscall.Errno {
+	const blockSize, blocks, files = 4096, 1 << 38, 1 << 40
+	*out = fuse.StatfsOut{
+		Bsize: blockSize, Frsize: blockSize, NameLen: unix.NAME_MAX,
+		Blocks: blocks, Bfree: blocks, Bavail: blocks, Files: files, Ffree: files,
+	}
+	return 0
+}
+
+// dirHandle pages through one listing, so offsets stay valid while the bucket
+// changes. go-fuse serializes the calls on a handle.
+type dirHandle struct {
+	dir    *dirNode
+	nodes  []view.Node
+	byName map[string]int // nil until the directory is listed
+	offset uint64         // of the next entry, counting the dot entries
+}
+
+var (
+	_ fs.FileReaddirenter = (*dirHandle)(nil)
+	_ fs.FileLookuper     = (*dirHandle)(nil)
+	_ fs.FileSeekdirer    = (*dirHandle)(nil)
+)
+
+const dotEntries = 2
+
+func (h *dirHandle) list(request context.Context) syscall.Errno {
+	ctx, cancel := untilKilled(request)
+	defer cancel()
+	nodes, err := h.dir.fsys.view.ReadDir(ctx, h.dir.node.Path)
+	if err != nil {
+		return h.dir.fsys.errno(ctx, "readdir", h.dir.node.Path, err)
+	}
+	h.nodes, h.byName = nodes, make(map[string]int, len(nodes))
+	for i, node := range nodes {
+		h.byName[path.Base(node.Path)] = i
+	}
+	return 0
+}
+
+func (h *dirHandle) Readdirent(request context.Context) (*fuse.DirEntry, syscall.Errno) {
+	if h.byName == nil {
+		if errno := h.list(request); errno != 0 {
+			return nil, errno
+		}
+	}
+	name, id := ".", h.dir.StableAttr()
+	switch {
+	case h.offset >= uint64(len(h.nodes))+dotEntries:
+		return nil, 0
+	case h.offset >= dotEntries:
+		node := h.nodes[h.offset-dotEntries]
+		name, id = path.Base(node.Path), identity(node)
+	case h.offset == 1:
+		name = ".."
+		if _, parent := h.dir.Parent(); parent != nil {
+			id = parent.StableAttr()
+		}
+	}
+	h.offset++
+	return &fuse.DirEntry{Name: name, Mode: id.Mode, Ino: id.Ino, Off: h.offset}, 0
+}
+
+// Lookup answers readdirplus from the listing.
+func (h *dirHandle) Lookup(request context.Context, name string, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	i, ok := h.byName[name]
+	if !ok {
+		return h.dir.Lookup(request, name, out)
+	}
+	return h.dir.fsys.inode(request, &h.dir.Inode, name, h.nodes[i], out), 0
+}
+
+// Seekdir to the start is rewinddir, which must show the directory as it is now.
+func (h *dirHandle) Seekdir(_ context.Context, offset uint64) syscall.Errno {
+	if offset == 0 {
+		h.nodes, h.byName = nil, nil
+	}
+	h.offset = offset
+	return 0
+}

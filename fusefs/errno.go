@@ -1,0 +1,29 @@
+package fusefs
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"syscall"
+
+	"github.com/colcache/colcache/internal/view"
+)
+
+// errShortRead stops a short reply, which the kernel would take for the end of the file.
+var errShortRead = errors.New("the file ended before its size")
+
+// errno translates the failure of a call made under ctx. Engines do not retry
+// EINTR, so only a caller that is being killed gets it.
+func (f *filesystem) errno(ctx context.Context, call, path string, err error) syscall.Errno {
+	switch {
+	case ctx.Err() != nil:
+		return syscall.EINTR
+	case errors.Is(err, view.ErrStale):
+		return syscall.ESTALE
+	case errors.Is(err, fs.ErrNotExist):
+		return syscall.ENOENT
+	default:
+		f.log.Warn("answered EIO", "call", call, "path", path, "error", err)
+		return syscall.EIO
+	}
+}

@@ -1,0 +1,106 @@
+package fusefs
+
+import (
+	"context"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/colcache/colcache/internal/view"
+)
+
+// fileNode is a file at one version.
+type fileNode struct {
+	fs.Inode
+	fsys *filesystem
+	node view.Node
+}
+
+var (
+	_ fs.NodeGetattrer = (*fileNode)(nil)
+	_ fs.NodeOpener    = (*fileNode)(nil)
+	_ fs.NodeStatfser  = (*fileNode)(nil)
+)
+
+func (n *fileNode) Getattr(_ context.Context, _ fs.FileHandle, out *fuse.AttrOut) syscall.Errno {
+	n.fsys.describe(n.node, &out.Attr)
+	return 0
+}
+
+func (n *fileNode) Statfs(_ context.Context, out *fuse.StatfsOut) syscall.Errno { return statfs(out) }
+
+func (n *fileNode) Open(request context.Context, flags uint32) (fs.FileHandle, uint32, syscall.Errno) {
+	if flags&unix.O_ACCMODE != unix.O_RDONLY {
+		return nil, 0, syscall.EROFS
+	}
+	ctx, cancel := untilKilled(request)
+	defer cancel()
+	file, err := n.fsys.view.Open(ctx, n.node)
+	if err != nil {
+		return nil, 0, n.fsys.errno(ctx, "open", n.node.Path, err)
+	}
+	if file.Stored() != n.node.Size {
+		// A twin's block count is known only now. The negative offset drops the
+		// attributes alone, which waits on no page and so is safe in a handler.
+		_ = n.NotifyContent(-1, 0)
+	}
+	return &fileHandle{fsys: n.fsys, node: n.node, file: file}, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
+}
+
+type fileHandle struct {
+	fsys *filesystem
+	node view.Node
+	file view.File
+}
+
+var (
+	_ fs.FileReader   = (*fileHandle)(nil)
+	_ fs.FileLseeker  = (*fileHandle)(nil)
+	_ fs.FileFsyncer  = (*fileHandle)(nil)
+	_ fs.FileReleaser = (*fileHandle)(nil)
+)
+
+func (h *fileHandle) Read(request context.Context, dest []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
+	dest = dest[:max(0, min(int64(len(dest)), h.node.Size-offset))]
+	if len(dest) == 0 {
+		return fuse.ReadResultData(nil), 0
+	}
+	ctx, cancel := untilKilled(request)
+	defer cancel()
+	n, err := h.file.ReadAt(ctx, dest, offset)
+	if err == nil && n < len(dest) {
+		err = errShortRead
+	}
+	if err != nil {
+		return nil, h.fsys.errno(ctx, "read", h.node.Path, err)
+	}
+	return fuse.ReadResultData(dest), 0
+}
+
+// Lseek gets only SEEK_DATA and SEEK_HOLE; the kernel answers the rest.
+func (h *fileHandle) Lseek(_ context.Context, offset uint64, whence uint32) (uint64, syscall.Errno) {
+	if offset >= uint64(h.node.Size) {
+		return 0, syscall.ENXIO
+	}
+	switch whence {
+	case unix.SEEK_HOLE:
+		return uint64(h.file.NextHole(int64(offset))), 0
+	case unix.SEEK_DATA:
+		data := h.file.NextData(int64(offset))
+		if data >= h.node.Size {
+			return 0, syscall.ENXIO
+		}
+		return uint64(data), 0
+	default:
+		return 0, syscall.EINVAL
+	}
+}
+
+func (h *fileHandle) Fsync(context.Context, uint32) syscall.Errno { return 0 }
+
+func (h *fileHandle) Release(context.Context) syscall.Errno {
+	h.file.Close()
+	return 0
+}

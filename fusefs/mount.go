@@ -1,0 +1,122 @@
+// Package fusefs turns kernel calls into view calls and errors into errnos. It
+// holds no cache logic.
+package fusefs
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/colcache/colcache/internal/mounttable"
+	"github.com/colcache/colcache/internal/view"
+)
+
+const (
+	maxRead = 1 << 20
+	// maxBackground bounds the kernel's readahead requests in flight. At its
+	// default of 12, a few slow fetches would hold up every other reader.
+	maxBackground = 128
+)
+
+// View is the tree that a mount shows.
+type View interface {
+	Lookup(ctx context.Context, path string) (view.Node, error)
+	ReadDir(ctx context.Context, path string) ([]view.Node, error)
+	Open(ctx context.Context, node view.Node) (view.File, error)
+	// Stored is the number of a file's bytes that are not gaps, as far as known.
+	Stored(node view.Node) int64
+}
+
+// Options configure a mount.
+type Options struct {
+	// Source is what the mount table and df show as the device.
+	Source string
+	// TTL is how long the kernel may reuse a lookup, found or not.
+	TTL        time.Duration
+	AllowOther bool
+	Log        *slog.Logger
+}
+
+// Server is a mounted, read-only file system.
+type Server struct {
+	dir  string
+	done chan struct{}
+}
+
+// filesystem is what all nodes of one mount share.
+type filesystem struct {
+	view  View
+	owner fuse.Owner
+	log   *slog.Logger
+}
+
+// Mount shows tree at dir, an absolute path without symbolic links. Root mounts
+// directly and other users through fusermount3.
+func Mount(dir string, tree View, options Options) (*Server, error) {
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	fsys := &filesystem{
+		view:  tree,
+		owner: fuse.Owner{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())},
+		log:   options.Log,
+	}
+	root := &dirNode{fsys: fsys, node: view.Node{Dir: true, Modified: time.Now()}}
+	mounted, err := fs.Mount(dir, root, fuseOptions(options))
+	if err != nil {
+		return nil, fmt.Errorf("mount %s: %w", dir, err)
+	}
+	server := &Server{dir: dir, done: make(chan struct{})}
+	go func() {
+		mounted.Wait()
+		close(server.done)
+	}()
+	return server, nil
+}
+
+func fuseOptions(options Options) *fs.Options {
+	logger := slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn)
+	return &fs.Options{
+		EntryTimeout:    &options.TTL,
+		AttrTimeout:     &options.TTL,
+		NegativeTimeout: &options.TTL,
+		RootStableAttr:  &fs.StableAttr{Ino: 1},
+		Logger:          logger,
+		MountOptions: fuse.MountOptions{
+			Name:              mounttable.Subtype,
+			FsName:            options.Source,
+			AllowOther:        options.AllowOther,
+			Options:           []string{"ro"},
+			DirectMountStrict: os.Geteuid() == 0,
+			DirectMountFlags:  unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV,
+			MaxWrite:          maxRead,
+			MaxBackground:     maxBackground,
+			DisableXAttrs:     true,
+			// Replies come from memory, and the largest do not fit a pipe.
+			DisableSplice: true,
+			// An inode's bytes never change, so reads need not recheck its attributes.
+			ExplicitDataCacheControl: true,
+			Logger:                   logger,
+		},
+	}
+}
+
+// Done is closed once the file system is unmounted, by anyone, and no longer in use.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
+// Unmount frees the mountpoint at once. Files that are still open keep working
+// until they are closed or this process ends.
+func (s *Server) Unmount() error {
+	select {
+	case <-s.done:
+		return nil
+	default:
+		return mounttable.Detach(s.dir)
+	}
+}
