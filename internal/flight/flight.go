@@ -1,0 +1,64 @@
+// Package flight lets concurrent callers share one load.
+package flight
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+)
+
+// Group runs at most one load per key at a time. The zero value is ready to use.
+type Group[K comparable, V any] struct {
+	mu    sync.Mutex // guards calls
+	calls map[K]*call[V]
+}
+
+type call[V any] struct {
+	done  chan struct{} // closed once value and err are set
+	value V
+	err   error
+}
+
+// Do returns the result of the load running for key, starting one if there is
+// none. The load keeps its first caller's context values but outlives every
+// caller, so it must end by itself. A panic in it becomes an error.
+func (g *Group[K, V]) Do(ctx context.Context, key K, load func(context.Context) (V, error)) (V, error) {
+	var none V
+	if err := ctx.Err(); err != nil {
+		return none, err
+	}
+	g.mu.Lock()
+	c, running := g.calls[key]
+	if !running {
+		if g.calls == nil {
+			g.calls = map[K]*call[V]{}
+		}
+		c = &call[V]{done: make(chan struct{})}
+		g.calls[key] = c
+		go g.run(context.WithoutCancel(ctx), key, c, load)
+	}
+	g.mu.Unlock()
+
+	select {
+	case <-c.done:
+		return c.value, c.err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+func (g *Group[K, V]) run(ctx context.Context, key K, c *call[V], load func(context.Context) (V, error)) {
+	returned := false
+	defer func() {
+		if !returned {
+			c.err = fmt.Errorf("panic: %v\n%s", recover(), debug.Stack())
+		}
+		g.mu.Lock()
+		delete(g.calls, key)
+		g.mu.Unlock()
+		close(c.done)
+	}()
+	c.value, c.err = load(ctx)
+	returned = true
+}

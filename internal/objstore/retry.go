@@ -1,0 +1,109 @@
+package objstore
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"github.com/cenkalti/backoff/v5"
+)
+
+var (
+	errStalled = errors.New("the store stopped responding")
+	errCut     = errors.New("the reply was cut short")
+)
+
+// retry repeats attempt while it fails in a way that may pass, for up to patience.
+func retry[T any](ctx context.Context, patience time.Duration, attempt func() (T, error)) (T, error) {
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 25 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: patience / 10,
+	}
+	return backoff.Retry(ctx, func() (T, error) {
+		value, err := attempt()
+		if err = simplify(err); err != nil && !transient(err) {
+			err = backoff.Permanent(err)
+		}
+		return value, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience))
+}
+
+func transient(err error) bool {
+	if r := refusalOf(err); r.status != 0 {
+		return transientCode(r.code) || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout ||
+			(r.status >= 500 && r.status != http.StatusNotImplemented)
+	}
+	var untrusted *tls.CertificateVerificationError
+	if errors.As(err, &untrusted) {
+		return false
+	}
+	var unsent *smithyhttp.RequestSendError
+	var garbled *smithy.DeserializationError
+	return errors.As(err, &unsent) || errors.As(err, &garbled) || errors.Is(err, errStalled) || errors.Is(err, errCut)
+}
+
+func transientCode(code string) bool {
+	switch code {
+	case "SlowDown", "InternalError", "ServiceUnavailable", "RequestTimeout", "OperationAborted", "ConditionalRequestConflict":
+		return true
+	}
+	return false
+}
+
+// stallGuard fails a request on which no byte moves for limit. Time that the
+// caller spends between reads of the body does not count.
+type stallGuard struct {
+	next  s3.HTTPClient
+	limit time.Duration
+}
+
+func (g stallGuard) Do(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(request.Context())
+	timer := time.AfterFunc(g.limit, func() { cancel(errStalled) })
+	defer timer.Stop()
+	request = request.WithContext(ctx)
+	if request.Body != nil && request.Body != http.NoBody {
+		request.Body = &sentBody{request.Body, timer, g.limit}
+	}
+	response, err := g.next.Do(request)
+	if err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	response.Body = &receivedBody{response.Body, timer, g.limit, cancel}
+	return response, nil
+}
+
+type sentBody struct {
+	io.ReadCloser
+	timer *time.Timer
+	limit time.Duration
+}
+
+func (b *sentBody) Read(p []byte) (int, error) {
+	b.timer.Reset(b.limit)
+	return b.ReadCloser.Read(p)
+}
+
+type receivedBody struct {
+	body   io.ReadCloser
+	timer  *time.Timer
+	limit  time.Duration
+	cancel context.CancelCauseFunc
+}
+
+func (b *receivedBody) Read(p []byte) (int, error) {
+	b.timer.Reset(b.limit)
+	defer b.timer.Stop()
+	return b.body.Read(p)
+}
+
+func (b *receivedBody) Close() error {
+	defer b.cancel(nil)
+	return b.body.Close()
+}

@@ -1,0 +1,218 @@
+package objstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go/logging"
+)
+
+const (
+	idleConnections = 256
+	maxKeyLength    = 1024
+)
+
+type s3Store struct {
+	client   *s3.Client
+	endpoint string // host and path, without credentials; "" for AWS
+	bucket   string
+	prefix   string // "" or ends in "/"
+	patience time.Duration
+	payer    types.RequestPayer
+	sse      types.ServerSideEncryption
+	kmsKey   *string
+}
+
+func openS3(ctx context.Context, path string, config Config) (Store, error) {
+	bucket, prefix, _ := strings.Cut(path, "/")
+	if bucket == "" {
+		return nil, errors.New("s3:// needs a bucket name")
+	}
+	if prefix = strings.TrimRight(prefix, "/"); prefix != "" {
+		prefix += "/"
+	}
+	s := &s3Store{
+		bucket: bucket, prefix: prefix, patience: cmp.Or(config.Patience, defaultPatience),
+		sse: types.ServerSideEncryption(config.SSE), kmsKey: optional(config.SSEKMSKeyID),
+	}
+	if s.kmsKey != nil && s.sse == "" {
+		s.sse = types.ServerSideEncryptionAwsKms
+	}
+	if config.RequesterPays {
+		s.payer = types.RequestPayerRequester
+	}
+	if err := s.connect(ctx, config); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *s3Store) connect(ctx context.Context, config Config) error {
+	client := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+		t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
+	})
+	options := []func(*awsconfig.LoadOptions) error{
+		awsconfig.WithHTTPClient(client), awsconfig.WithLogger(logging.Nop{}),
+		awsconfig.WithRegion(config.Region), awsconfig.WithDefaultRegion("us-east-1"),
+		awsconfig.WithSharedConfigProfile(config.Profile),
+	}
+	if config.NoSign {
+		options = append(options, awsconfig.WithCredentialsProvider(aws.AnonymousCredentials{}))
+	}
+	loaded, err := awsconfig.LoadDefaultConfig(ctx, options...)
+	if err != nil {
+		return fmt.Errorf("load the AWS configuration: %w", err)
+	}
+	s.client = s3.NewFromConfig(loaded, func(o *s3.Options) {
+		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
+		o.HTTPClient = stallGuard{next: o.HTTPClient, limit: s.patience / 3}
+		// Many compatible stores reject checksum trailers.
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		o.UsePathStyle = config.PathStyle
+		err = s.useEndpoint(o, cmp.Or(config.Endpoint, aws.ToString(o.BaseEndpoint)))
+	})
+	return err
+}
+
+func (s *s3Store) useEndpoint(o *s3.Options, endpoint string) error {
+	if endpoint == "" {
+		return nil
+	}
+	parsed, err := url.Parse(endpoint)
+	if err != nil || parsed.Host == "" || parsed.User != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+		return errors.New("the endpoint must look like https://host[:port], with no credentials in it")
+	}
+	o.BaseEndpoint = &endpoint
+	if host := parsed.Hostname(); host == "localhost" || net.ParseIP(host) != nil {
+		o.UsePathStyle = true
+	}
+	s.endpoint = parsed.Host + strings.TrimRight(parsed.Path, "/")
+	return nil
+}
+
+func (s *s3Store) ID() string {
+	if s.endpoint == "" {
+		return s.location("")
+	}
+	return "s3+" + s.endpoint + "://" + s.bucket + "/" + s.prefix
+}
+
+func (s *s3Store) location(key string) string { return "s3://" + s.bucket + "/" + s.prefix + key }
+
+func (s *s3Store) key(key string) *string { return aws.String(s.prefix + key) }
+
+func (s *s3Store) Head(ctx context.Context, key string) (Object, error) {
+	object, _, err := s.head(ctx, key)
+	return object, err
+}
+
+func (s *s3Store) head(ctx context.Context, key string) (Object, map[string]string, error) {
+	if key == "" || len(s.prefix+key) > maxKeyLength {
+		return Object{}, nil, s.failed("head", key, fs.ErrNotExist)
+	}
+	out, err := retry(ctx, s.patience, func() (*s3.HeadObjectOutput, error) {
+		return s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: s.key(key), RequestPayer: s.payer})
+	})
+	if err != nil {
+		return Object{}, nil, s.failed("head", key, err)
+	}
+	return Object{Key: key, ETag: unquote(out.ETag), Size: aws.ToInt64(out.ContentLength), Modified: seconds(out.LastModified)}, out.Metadata, nil
+}
+
+func (s *s3Store) List(ctx context.Context, query ListQuery) (Page, error) {
+	if len(s.prefix+query.Prefix) > maxKeyLength {
+		return Page{}, nil
+	}
+	in := &s3.ListObjectsV2Input{
+		Bucket: &s.bucket, Prefix: s.key(query.Prefix), ContinuationToken: optional(query.Token),
+		EncodingType: types.EncodingTypeUrl, RequestPayer: s.payer,
+	}
+	if !query.Recursive {
+		in.Delimiter = aws.String("/")
+	}
+	if query.Limit > 0 {
+		in.MaxKeys = aws.Int32(int32(min(query.Limit, 1000)))
+	}
+	out, err := retry(ctx, s.patience, func() (*s3.ListObjectsV2Output, error) { return s.client.ListObjectsV2(ctx, in) })
+	if err != nil {
+		return Page{}, s.failed("list", query.Prefix, err)
+	}
+	page, err := s.decodePage(out)
+	return page, s.failed("list", query.Prefix, err)
+}
+
+func (s *s3Store) decodePage(out *s3.ListObjectsV2Output) (Page, error) {
+	if out.Name == nil && out.IsTruncated == nil && len(out.Contents)+len(out.CommonPrefixes) == 0 {
+		return Page{}, errors.New("the reply is not an S3 listing")
+	}
+	page := Page{Next: aws.ToString(out.NextContinuationToken)}
+	if aws.ToBool(out.IsTruncated) && page.Next == "" {
+		return Page{}, errors.New("the listing is cut short and has no continuation token")
+	}
+	if out.IsTruncated != nil && !*out.IsTruncated {
+		page.Next = ""
+	}
+	for _, item := range out.Contents {
+		key, err := s.decodeKey(item.Key, out.EncodingType)
+		if err != nil {
+			return Page{}, err
+		}
+		page.Objects = append(page.Objects, Object{Key: key, ETag: unquote(item.ETag), Size: aws.ToInt64(item.Size), Modified: seconds(item.LastModified)})
+	}
+	for _, item := range out.CommonPrefixes {
+		prefix, err := s.decodeKey(item.Prefix, out.EncodingType)
+		if err != nil {
+			return Page{}, err
+		}
+		page.Prefixes = append(page.Prefixes, prefix)
+	}
+	return page, nil
+}
+
+// decodeKey goes by the reply's encoding, since some stores ignore the request's.
+func (s *s3Store) decodeKey(listed *string, encoding types.EncodingType) (key string, err error) {
+	key = aws.ToString(listed)
+	if encoding == types.EncodingTypeUrl {
+		if key, err = url.QueryUnescape(key); err != nil {
+			return "", err
+		}
+	}
+	key, inside := strings.CutPrefix(key, s.prefix)
+	if !inside {
+		return "", fmt.Errorf("the store listed %q, which is outside the prefix", key)
+	}
+	return key, nil
+}
+
+// seconds makes listings, which may have milliseconds, agree with HEAD.
+func seconds(t *time.Time) time.Time { return aws.ToTime(t).UTC().Truncate(time.Second) }
+
+func unquote(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
+
+func quote(etag string) *string {
+	if etag == "" {
+		return nil
+	}
+	return aws.String(`"` + etag + `"`)
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

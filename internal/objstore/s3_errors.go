@@ -1,0 +1,92 @@
+package objstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+// refusal is an error reply from the store.
+type refusal struct {
+	status        int
+	code, message string
+	region        string // the bucket's, where the reply names it
+}
+
+func (r *refusal) Error() string {
+	return strings.Join(strings.Fields(fmt.Sprintf("%s (HTTP %d %s)", r.message, r.status, r.code)), " ")
+}
+
+func (r *refusal) Is(target error) bool {
+	switch target {
+	case fs.ErrNotExist:
+		return r.status == http.StatusNotFound && r.code != "NoSuchBucket" && r.code != "NoSuchUpload"
+	case fs.ErrPermission:
+		return r.status == http.StatusForbidden || r.status == http.StatusUnauthorized
+	}
+	return false
+}
+
+// simplify strips the SDK's layers from an error.
+func simplify(err error) error {
+	var api smithy.APIError
+	var reply *smithyhttp.ResponseError
+	if errors.As(err, &api) && errors.As(err, &reply) && reply.Response != nil && reply.Response.Response != nil {
+		return &refusal{
+			status: reply.HTTPStatusCode(), code: api.ErrorCode(), message: api.ErrorMessage(),
+			region: reply.Response.Header.Get("X-Amz-Bucket-Region"),
+		}
+	}
+	return err
+}
+
+func refusalOf(err error) refusal {
+	var r *refusal
+	if errors.As(err, &r) {
+		return *r
+	}
+	return refusal{}
+}
+
+func (s *s3Store) failed(operation, key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %s: %w", operation, s.location(key), err)
+}
+
+func (s *s3Store) check(ctx context.Context) error {
+	options := s.client.Options()
+	if options.Credentials != nil {
+		if _, err := options.Credentials.Retrieve(ctx); err != nil {
+			return fmt.Errorf("%s: no AWS credentials were found (a public bucket needs --no-sign-request): %w", s.location(""), err)
+		}
+	}
+	hasty := *s
+	hasty.patience = min(s.patience, 2*time.Second)
+	_, err := hasty.List(ctx, ListQuery{Limit: 1})
+	var unreachable *url.Error
+	switch r := refusalOf(err); {
+	case err == nil:
+		return nil
+	case r.code == "NoSuchBucket":
+		return fmt.Errorf("bucket %q does not exist", s.bucket)
+	case r.region != "" && r.region != options.Region:
+		return fmt.Errorf("bucket %q is in region %s, not %s: pass --region %[2]s", s.bucket, r.region, options.Region)
+	case r.status == http.StatusMovedPermanently || r.code == "AuthorizationHeaderMalformed":
+		return fmt.Errorf("bucket %q is not in region %s: %w", s.bucket, options.Region, &r)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%s: the credentials were refused: %w", s.location(""), &r)
+	case errors.As(err, &unreachable):
+		return fmt.Errorf("%s: cannot reach the endpoint: %w", s.location(""), unreachable.Err)
+	}
+	return err
+}
