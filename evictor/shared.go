@@ -1,0 +1,179 @@
+package evictor
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/colcache/colcache/internal/cachepath"
+	"github.com/colcache/colcache/internal/lease"
+	"github.com/colcache/colcache/tiers"
+)
+
+// ErrBusy means that another sweep of the tier is under way.
+var ErrBusy = errors.New("the tier is being swept already")
+
+const (
+	defaultInterval = 10 * time.Minute
+	sweepLease      = cachepath.Leases + "00000000000000000000000000000000"
+	sweepLeaseTTL   = time.Minute
+	lastFlushTime   = 3 * time.Second
+	summaryVersion  = 1
+)
+
+// Options configures the evictor of a shared tier.
+type Options struct {
+	Limit    int64         // bytes; 0 means no limit, and garbage is still collected
+	Interval time.Duration // between sweeps; 0 means 10 minutes
+	Log      *slog.Logger
+}
+
+// Result tells what a sweep did.
+type Result struct {
+	Size      int64 // bytes of column files, manifests and table records left
+	Evicted   int64 // files removed to meet the limit
+	Collected int64 // files removed as garbage, and uploads aborted
+	Freed     int64 // bytes
+}
+
+// summary is the stored note of the last sweep, by whichever node.
+type summary struct {
+	Version int       `json:"version"`
+	ID      string    `json:"id"`
+	Ended   time.Time `json:"ended"`
+	Limit   int64     `json:"limit"`
+	Size    int64     `json:"size"`
+}
+
+// Shared is one node's part in trimming a shared tier.
+type Shared struct {
+	tier    tiers.Tier
+	options Options
+	bounds  bounds
+	size    atomic.Int64
+
+	mu      sync.Mutex // guards pending and known
+	pending map[uint64]time.Time
+	known   string // the ID of the last sweep that this node has seen
+}
+
+// NewShared starts nothing; see Run.
+func NewShared(tier tiers.Tier, options Options) *Shared {
+	options.Log = cmp.Or(options.Log, slog.Default())
+	if options.Interval <= 0 {
+		options.Interval = defaultInterval
+	}
+	return &Shared{tier: tier, options: options, bounds: defaultBounds(), pending: map[uint64]time.Time{}}
+}
+
+// Size is the tier's size after the last sweep that this node knows of.
+func (s *Shared) Size() int64 { return s.size.Load() }
+
+// Run records uses and takes its turn at sweeping, until ctx ends.
+func (s *Shared) Run(ctx context.Context) {
+	// The jitter keeps nodes that start together from racing for the lease.
+	for pause := rand.N(min(s.options.Interval, time.Second)); ; pause = s.options.Interval {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastFlushTime)
+			defer cancel()
+			s.flushUses(ctx)
+			return
+		}
+		s.flushUses(ctx)
+		if err := s.sweepIfDue(ctx); err != nil && !errors.Is(err, ErrBusy) && ctx.Err() == nil {
+			s.options.Log.Warn("a sweep of a shared cache failed", "error", err)
+		}
+	}
+}
+
+func (s *Shared) readSummary(ctx context.Context) (summary, error) {
+	data, err := tiers.ReadFile(ctx, s.tier, cachepath.LastSweep)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return summary{}, err
+	}
+	var last summary
+	if json.Unmarshal(data, &last) != nil || last.Version != summaryVersion {
+		return summary{}, nil
+	}
+	return last, nil
+}
+
+// learn takes note of a sweep, and gives the ID of the one known before.
+func (s *Shared) learn(last summary) (before string) {
+	s.size.Store(last.Size)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before, s.known = s.known, last.ID
+	return before
+}
+
+// sweepIfDue sweeps when nobody has since this node last looked, an interval
+// ago. Only a node's first look compares its clock with another's.
+func (s *Shared) sweepIfDue(ctx context.Context) error {
+	last, err := s.readSummary(ctx)
+	if err != nil {
+		return err
+	}
+	before := s.learn(last)
+	due := last.ID == "" || last.ID == before
+	if before == "" {
+		due = due || time.Since(last.Ended).Abs() >= s.options.Interval || last.Limit != s.options.Limit
+	}
+	if !due {
+		return nil
+	}
+	return s.alone(ctx, func() error {
+		if latest, err := s.readSummary(ctx); err != nil {
+			return err
+		} else if latest.ID != last.ID {
+			s.learn(latest)
+			return nil
+		}
+		_, err := s.sweep(ctx)
+		return err
+	})
+}
+
+// Sweep sweeps now, however recent the last sweep is.
+func (s *Shared) Sweep(ctx context.Context) (result Result, err error) {
+	s.flushUses(ctx)
+	err = s.alone(ctx, func() error {
+		result, err = s.sweep(ctx)
+		return err
+	})
+	return result, err
+}
+
+// alone runs work under the sweep lease. A tier that is over its quota refuses
+// the lease too, and only a sweep can mend that, so work then runs without it.
+func (s *Shared) alone(ctx context.Context, work func() error) error {
+	held, err := lease.TryAcquire(ctx, s.tier, sweepLease, sweepLeaseTTL)
+	if errors.Is(err, lease.ErrHeld) {
+		return ErrBusy
+	}
+	if err == nil {
+		defer held.Release()
+	}
+	return work()
+}
+
+func (s *Shared) sweep(ctx context.Context) (Result, error) {
+	w := &sweep{tier: s.tier, limit: s.options.Limit, bounds: s.bounds}
+	if err := w.run(ctx); err != nil {
+		return w.result, err
+	}
+	s.options.Log.Debug("a shared cache was swept", "size", w.result.Size, "evicted", w.result.Evicted, "collected", w.result.Collected)
+	done := summary{summaryVersion, cachepath.NewID(), time.Now().UTC(), s.options.Limit, w.result.Size}
+	data, _ := json.Marshal(done) // these fields always encode
+	s.learn(done)
+	return w.result, cmp.Or(w.trouble, tiers.WriteFile(ctx, s.tier, cachepath.LastSweep, data))
+}
