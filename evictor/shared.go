@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"math/rand/v2"
 	"sync"
@@ -95,16 +94,14 @@ func (s *Shared) Run(ctx context.Context) {
 	}
 }
 
-func (s *Shared) readSummary(ctx context.Context) (summary, error) {
-	data, err := tiers.ReadFile(ctx, s.tier, cachepath.LastSweep)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return summary{}, err
-	}
+// readSummary takes a note that cannot be read for none, so that a sweep replaces it.
+func (s *Shared) readSummary(ctx context.Context) summary {
 	var last summary
-	if json.Unmarshal(data, &last) != nil || last.Version != summaryVersion {
-		return summary{}, nil
+	data, err := tiers.ReadFile(ctx, s.tier, cachepath.LastSweep)
+	if err != nil || json.Unmarshal(data, &last) != nil || last.Version != summaryVersion {
+		return summary{Size: s.Size()}
 	}
-	return last, nil
+	return last
 }
 
 // learn takes note of a sweep, and gives the ID of the one known before.
@@ -119,10 +116,7 @@ func (s *Shared) learn(last summary) (before string) {
 // sweepIfDue sweeps when nobody has since this node last looked, an interval
 // ago. Only a node's first look compares its clock with another's.
 func (s *Shared) sweepIfDue(ctx context.Context) error {
-	last, err := s.readSummary(ctx)
-	if err != nil {
-		return err
-	}
+	last := s.readSummary(ctx)
 	before := s.learn(last)
 	due := last.ID == "" || last.ID == before
 	if before == "" {
@@ -132,9 +126,7 @@ func (s *Shared) sweepIfDue(ctx context.Context) error {
 		return nil
 	}
 	return s.alone(ctx, func() error {
-		if latest, err := s.readSummary(ctx); err != nil {
-			return err
-		} else if latest.ID != last.ID {
+		if latest := s.readSummary(ctx); latest.ID != last.ID {
 			s.learn(latest)
 			return nil
 		}

@@ -20,6 +20,7 @@ type Info struct {
 // Tier is a flat store of whole files. A missing file is fs.ErrNotExist.
 type Tier interface {
 	// Open reads length bytes at offset, or to the end when length is negative.
+	// A range that passes the end of the file is read short.
 	Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error)
 	// Put publishes a file atomically, replacing any other of that name.
 	Put(ctx context.Context, name string, body io.ReaderAt, size int64) error
