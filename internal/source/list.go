@@ -1,0 +1,136 @@
+package source
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/colcache/colcache/internal/objstore"
+)
+
+// relistWithin is how long after it expires a long listing still counts as being in use.
+const relistWithin = 10 * time.Second
+
+// listed is a cached listing.
+type listed struct {
+	Listing
+	asked, expires time.Time
+	pages          int
+	wanted         atomic.Bool  // List returned it
+	served         atomic.Int64 // stats that it answered
+}
+
+func (l *listed) weight() int { return 1 + len(l.Dirs) + len(l.Files) }
+
+// worthRenewing reports whether a stat should list again instead of asking for
+// its one key: when that is one request too, or when stats of siblings are likely.
+func (l *listed) worthRenewing(now time.Time) bool {
+	return l.pages == 1 || (now.Sub(l.expires) < relistWithin && (l.wanted.Load() || l.served.Load() >= int64(l.pages)))
+}
+
+func (l *listed) lookup(path string) answer {
+	found := answer{asked: l.asked, expires: l.expires}
+	if _, ok := slices.BinarySearch(l.Dirs, path[strings.LastIndexByte(path, '/')+1:]); ok {
+		found.exists, found.Dir = true, true
+	} else if i, ok := slices.BinarySearchFunc(l.Files, path, func(o objstore.Object, key string) int { return strings.Compare(o.Key, key) }); ok {
+		found.exists, found.Object = true, l.Files[i]
+	}
+	return found
+}
+
+func (t *tree) list(ctx context.Context, dir string) (*listed, error) {
+	found, asked := t.freshListing(dir)
+	if found != nil {
+		return found, nil
+	}
+	return t.listFlights.Do(ctx, asked, func(context.Context) (*listed, error) {
+		if found, _ := t.freshListing(dir); found != nil {
+			return found, nil
+		}
+		found, err := t.fetchListing(dir)
+		if err == nil {
+			t.keepListing(asked, found)
+		}
+		return found, err
+	})
+}
+
+func (t *tree) freshListing(dir string) (*listed, question) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	found, ok := t.listings.Get(dir)
+	if !ok || !t.now().Before(found.expires) {
+		found = nil
+	}
+	return found, question{dir, *t.epoch(dir)}
+}
+
+// keepListing keeps even a listing that is over the bound by itself, or each of its keys would cost a HEAD.
+func (t *tree) keepListing(asked question, found *listed) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if asked.epoch != *t.epoch(asked.path) {
+		return
+	}
+	t.listings.Remove(asked.path)
+	t.entries += found.weight()
+	for t.entries > mostListedEntries && t.listings.Len() > 0 {
+		t.listings.RemoveOldest()
+	}
+	t.listings.Add(asked.path, found)
+}
+
+// fetchListing counts the TTL from the request for the last page. So nothing is
+// staler than the TTL plus the time of the earlier pages, and a long listing
+// has not expired when it arrives.
+func (t *tree) fetchListing(dir string) (*listed, error) {
+	found := &listed{asked: t.now()}
+	prefix, pageAsked := prefixOf(dir), found.asked
+	for page, err := range objstore.Walk(t.life, t.store, objstore.ListQuery{Prefix: prefix}) {
+		if err != nil {
+			return nil, err
+		}
+		found.pages++
+		found.expires, pageAsked = pageAsked.Add(t.ttl), t.now()
+		for _, key := range page.Prefixes {
+			t.add(&found.Listing, prefix, objstore.Object{Key: key})
+		}
+		for _, object := range page.Objects {
+			t.add(&found.Listing, prefix, object)
+		}
+	}
+	t.arrange(&found.Listing, prefix)
+	return found, nil
+}
+
+func (t *tree) add(listing *Listing, prefix string, object objstore.Object) {
+	rest, inside := strings.CutPrefix(object.Key, prefix)
+	name, _, isDir := strings.Cut(rest, "/")
+	switch {
+	case !inside || rest == "" || t.hides(object.Key):
+	case !validName(name):
+		t.warnOnce("skipping a key that cannot be a file name", object.Key)
+	case isDir:
+		listing.Dirs = append(listing.Dirs, name)
+	default:
+		listing.Files = append(listing.Files, object)
+	}
+}
+
+func (t *tree) arrange(listing *Listing, prefix string) {
+	slices.Sort(listing.Dirs)
+	listing.Dirs = slices.Clip(slices.Compact(listing.Dirs))
+	slices.SortFunc(listing.Files, func(a, b objstore.Object) int { return strings.Compare(a.Key, b.Key) })
+	listing.Files = slices.CompactFunc(listing.Files, func(a, b objstore.Object) bool { return a.Key == b.Key })
+	listing.Files = slices.Clip(slices.DeleteFunc(listing.Files, func(o objstore.Object) bool {
+		_, shadowed := slices.BinarySearch(listing.Dirs, o.Key[len(prefix):])
+		if shadowed {
+			t.warnOnce(shadowedWarning, o.Key)
+		}
+		return shadowed
+	}))
+}
+
+const shadowedWarning = "a directory of the same name hides this key"
