@@ -1,0 +1,102 @@
+package twin
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/colcache/colcache/columnizer"
+	"github.com/colcache/colcache/internal/sealed"
+)
+
+var (
+	manifestFormat = sealed.Format[Manifest]{Magic: "CCMF", Version: 1}
+	castagnoli     = crc32.MakeTable(crc32.Castagnoli)
+)
+
+// Manifest is a twin's schema, row groups, chunk extents and checksums.
+type Manifest struct {
+	columnizer.Manifest
+	// Version is that of the entry, so that a misplaced manifest is not believed.
+	Version string `json:"version"`
+	// Segments holds the first row group of each run that shares column files.
+	Segments []int `json:"segments"`
+	// Origin is what the entry's maker needs to make it again.
+	Origin json.RawMessage `json:"origin"`
+}
+
+// Encode gives the stored form.
+func (m *Manifest) Encode() ([]byte, error) { return manifestFormat.Encode(m) }
+
+// DecodeManifest reads the manifest of the entry with this version.
+func DecodeManifest(data []byte, version string) (*Manifest, error) {
+	m, err := manifestFormat.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	if m.Version != version || !m.consistent() {
+		return nil, fmt.Errorf("%w: not a manifest of this entry", sealed.ErrDamaged)
+	}
+	return m, nil
+}
+
+func (m *Manifest) consistent() bool {
+	for _, group := range m.Groups {
+		if len(group.Chunks) != m.Columns() ||
+			slices.ContainsFunc(group.Chunks, func(c columnizer.Chunk) bool { return c.Size <= 0 }) {
+			return false
+		}
+	}
+	if len(m.Segments) == 0 {
+		return len(m.Groups) == 0
+	}
+	return m.Segments[0] == 0 && slices.IsSorted(m.Segments) && slices.Max(m.Segments) < len(m.Groups)
+}
+
+// Columns is the number of leaf columns that have chunks.
+func (m *Manifest) Columns() int {
+	if len(m.Groups) == 0 {
+		return 0
+	}
+	return len(m.Groups[0].Chunks)
+}
+
+// Rows is the number of rows in all groups.
+func (m *Manifest) Rows() (rows int64) {
+	for _, group := range m.Groups {
+		rows += group.Rows
+	}
+	return rows
+}
+
+// Bytes is the size of all chunks.
+func (m *Manifest) Bytes() (size int64) {
+	for column := range m.Columns() {
+		size += m.ColumnBytes(column, 0, len(m.Groups))
+	}
+	return size
+}
+
+// ColumnBytes is the size of one column's chunks in the groups from first up to end.
+func (m *Manifest) ColumnBytes(column, first, end int) (size int64) {
+	for _, group := range m.Groups[first:end] {
+		size += group.Chunks[column].Size
+	}
+	return size
+}
+
+// Segment gives the first and last of the groups that share column files with group.
+func (m *Manifest) Segment(group int) (first, last int) {
+	next, _ := slices.BinarySearch(m.Segments, group+1)
+	if next == len(m.Segments) {
+		return m.Segments[next-1], len(m.Groups) - 1
+	}
+	return m.Segments[next-1], m.Segments[next] - 1
+}
+
+// Holds reports whether data is exactly that chunk.
+func (m *Manifest) Holds(group, column int, data []byte) bool {
+	chunk := m.Groups[group].Chunks[column]
+	return int64(len(data)) == chunk.Size && crc32.Checksum(data, castagnoli) == chunk.Checksum
+}
