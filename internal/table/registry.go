@@ -1,0 +1,220 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/colcache/colcache/internal/flight"
+	"github.com/colcache/colcache/internal/weighted"
+	"github.com/colcache/colcache/tiers"
+)
+
+const (
+	// maxHeld bounds the records in memory.
+	maxHeld = 4096
+	// maxRaces bounds how often one change is tried against other nodes' changes.
+	maxRaces = 100
+)
+
+// Registry holds the newest known record of each scope. Revisions are separate
+// files in the home tier, and the first writer of each number wins.
+type Registry struct {
+	home   shelf
+	mirror *shelf // the local tier, when home is a shared one
+	infer  func(context.Context, Scope) (*Record, error)
+	ttl    time.Duration
+	log    *slog.Logger
+
+	mu     sync.Mutex // makes finding or adding a scope's state one step
+	states *weighted.Cache[string, *state]
+	syncs  flight.Group[string, *Record]
+}
+
+type state struct {
+	mu     sync.Mutex // held through each exchange with the home tier; guards seen
+	seen   tiers.Info // the home tier's newest file when it was last read
+	latest atomic.Pointer[checked]
+}
+
+type checked struct {
+	record *Record
+	at     time.Time
+}
+
+// NewRegistry keeps records in home, with a copy in local for when home is down. They may be the same tier.
+func NewRegistry(home, local tiers.Tier, infer func(context.Context, Scope) (*Record, error), ttl time.Duration, log *slog.Logger) *Registry {
+	r := &Registry{home: shelf{home}, infer: infer, ttl: ttl, log: log}
+	r.states = weighted.New[string](maxHeld, func(*state) int64 { return 1 })
+	if home != local {
+		r.mirror = &shelf{local}
+	}
+	return r
+}
+
+func (r *Registry) state(scope Scope) *state {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s, ok := r.states.Get(scope.ID)
+	if !ok {
+		s = &state{}
+		r.states.Add(scope.ID, s)
+	}
+	return s
+}
+
+// Record is at most the TTL out of date. A scope's first use infers and publishes it.
+func (r *Registry) Record(ctx context.Context, scope Scope) (*Record, error) {
+	if latest := r.state(scope).latest.Load(); latest != nil && time.Since(latest.at) < r.ttl {
+		return latest.record, nil
+	}
+	return r.Refresh(ctx, scope)
+}
+
+// Held is the newest record that this node knows, without asking any tier; nil if there is none.
+func (r *Registry) Held(scope Scope) *Record {
+	if s, ok := r.states.Get(scope.ID); ok {
+		return s.record()
+	}
+	return nil
+}
+
+// Expired reports whether this node holds a record of the scope that is past the TTL.
+func (r *Registry) Expired(scope Scope) bool {
+	s, ok := r.states.Get(scope.ID)
+	return ok && s.record() != nil && time.Since(s.latest.Load().at) >= r.ttl
+}
+
+// Refresh asks the home tier now.
+func (r *Registry) Refresh(ctx context.Context, scope Scope) (*Record, error) {
+	return r.syncs.Do(ctx, scope.ID, func(ctx context.Context) (*Record, error) {
+		s := r.state(scope)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return r.sync(ctx, scope, s)
+	})
+}
+
+// Update publishes change(record), trying again when another node was first.
+// change returns its argument when there is nothing to do.
+func (r *Registry) Update(ctx context.Context, scope Scope, change func(*Record) *Record) (*Record, error) {
+	s := r.state(scope)
+	if record := s.record(); record != nil && change(record) == record {
+		return record, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for range maxRaces {
+		record, err := r.sync(ctx, scope, s)
+		if err != nil {
+			return nil, err
+		}
+		next := change(record)
+		if next == record {
+			return record, nil
+		}
+		next.Revision = record.Revision + 1
+		err = r.home.create(ctx, scope, next)
+		if errors.Is(err, fs.ErrExist) {
+			continue
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if err != nil && r.mirror != nil {
+			// Another node may be adding the same column with another type.
+			r.log.Warn("a table record could not be shared, so its twins get new tags", "error", err)
+			next = next.Renew()
+		}
+		return r.adopt(ctx, scope, s, next, time.Now()), nil
+	}
+	return nil, errors.New("the table record keeps changing")
+}
+
+// sync brings this node and the home tier to the newer of their records.
+func (r *Registry) sync(ctx context.Context, scope Scope, s *state) (*Record, error) {
+	started := time.Now()
+	own := s.record()
+	if own == nil && r.mirror != nil {
+		// A mirror that cannot be read is the same as none.
+		if revisions, err := r.mirror.revisions(ctx, scope); err == nil {
+			own, _ = r.mirror.newest(ctx, revisions)
+		}
+	}
+	for range maxRaces {
+		theirs, next, homeErr := r.readHome(ctx, scope, s, own)
+		if theirs != nil && (own == nil || theirs.Revision >= own.Revision) {
+			return r.adopt(ctx, scope, s, theirs, started), nil
+		}
+		if own == nil {
+			var err error
+			if own, err = r.infer(ctx, scope); err != nil {
+				return nil, err
+			}
+			started = time.Now()
+		}
+		if homeErr != nil {
+			break
+		}
+		offer := own.clone()
+		offer.Revision = max(own.Revision, next)
+		if err := r.home.create(ctx, scope, offer); !errors.Is(err, fs.ErrExist) {
+			own = offer
+			break
+		}
+	}
+	return r.adopt(ctx, scope, s, own, started), nil
+}
+
+// readHome gives the home tier's newest whole record, if any, and the next free revision number.
+func (r *Registry) readHome(ctx context.Context, scope Scope, s *state, own *Record) (*Record, int, error) {
+	revisions, err := r.home.revisions(ctx, scope)
+	if err != nil || len(revisions) == 0 {
+		return nil, 0, err
+	}
+	top := revisions[0]
+	if own != nil && own.Revision == top.number && top.Info == s.seen {
+		return own, top.number + 1, nil
+	}
+	record, err := r.home.newest(ctx, revisions[:1])
+	if err != nil {
+		return nil, 0, err
+	}
+	if record != nil {
+		s.seen = top.Info
+		return record, top.number + 1, nil
+	}
+	if own != nil {
+		return nil, top.number + 1, nil
+	}
+	// The newest revision rotted. What it added is lost, so the tags it kept must go too.
+	if record, err = r.home.newest(ctx, revisions[1:]); record != nil {
+		record = record.Renew()
+		record.Revision = top.number + 1
+		if err := r.home.create(ctx, scope, record); errors.Is(err, fs.ErrExist) {
+			return nil, top.number + 1, nil
+		}
+	}
+	return record, top.number + 1, err
+}
+
+func (r *Registry) adopt(ctx context.Context, scope Scope, s *state, record *Record, at time.Time) *Record {
+	if old := s.record(); r.mirror != nil && (old == nil || old.Revision != record.Revision || old.Epoch != record.Epoch) {
+		if err := r.mirror.put(ctx, scope, record); err != nil {
+			r.log.Debug("no local copy of a table record", "error", err)
+		}
+	}
+	s.latest.Store(&checked{record, at})
+	return record
+}
+
+func (s *state) record() *Record {
+	if latest := s.latest.Load(); latest != nil {
+		return latest.record
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+// Package table keeps table records: the column types that all sources of a
+// table share, agreed between nodes through the most shared tier.
+package table
+
+import (
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/colcache/colcache/internal/digest"
+	"github.com/colcache/colcache/internal/schema"
+)
+
+// Scope is the sources that share a record: those under one directory,
+// partition levels ignored, or those that one rule matches. Which of a scope's
+// tables a source is in shows only in its bytes, and a listing cannot read those.
+type Scope struct {
+	ID   string
+	Rule schema.Rule // zero without a rule
+	// base is the directory above the first level that varies.
+	base string
+	// below names the levels under base that are not partitions.
+	below []string
+}
+
+var (
+	partitionLevel = regexp.MustCompile(`^([^=]+=.*|\d[\d\-_.:T ]*Z?)$`)
+	varyingPart    = regexp.MustCompile(`[0-9a-fA-F]{4,}|\d+`)
+)
+
+// IsPartition reports whether a directory name is a k=v, numeric or date level.
+func IsPartition(name string) bool { return partitionLevel.MatchString(name) }
+
+// NameShape is a key's file name without its numbers and ids. Sources of one
+// table tend to share it, which is a guide for sampling and prefetch only.
+func NameShape(key string) string {
+	return varyingPart.ReplaceAllStringFunc(path.Base(key), func(part string) string {
+		if strings.ContainsAny(part, "0123456789") {
+			return "#"
+		}
+		return part
+	})
+}
+
+// IsParquet reports whether a key is named as a Parquet file.
+func IsParquet(key string) bool {
+	extension := strings.ToLower(path.Ext(key))
+	return extension == ".parquet" || extension == ".parq"
+}
+
+// Scopes finds the scope of any key.
+type Scopes struct {
+	store string
+	rules []Scope
+}
+
+// NewScopes is for the store with this ID. The first rule that matches a key applies.
+func NewScopes(store string, rules []schema.Rule) *Scopes {
+	s := &Scopes{store: store}
+	for _, rule := range rules {
+		base, _ := doublestar.SplitPattern(rule.Path)
+		s.rules = append(s.rules, Scope{ID: digest.Of(store, digest.OfJSON(rule)), Rule: rule, base: cleanDir(base)})
+	}
+	return s
+}
+
+// Of gives key's scope, or false when key has no twin.
+func (s *Scopes) Of(key string) (Scope, bool) {
+	name := path.Base(key)
+	if strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") || strings.HasSuffix(name, "_$folder$") || IsParquet(name) {
+		return Scope{}, false
+	}
+	for _, scope := range s.rules {
+		if doublestar.MatchUnvalidated(scope.Rule.Path, key) {
+			return scope, true
+		}
+	}
+	if !schema.HasTwin(key) {
+		return Scope{}, false
+	}
+	return s.ofDir(Dir(key)), true
+}
+
+// In gives every scope that a source directly in dir may have.
+func (s *Scopes) In(dir string) []Scope {
+	scopes := []Scope{s.ofDir(dir)}
+	for _, scope := range s.rules {
+		if scope.base == "" || strings.HasPrefix(dir+"/", scope.base+"/") {
+			scopes = append(scopes, scope)
+		}
+	}
+	return scopes
+}
+
+func (s *Scopes) ofDir(dir string) Scope {
+	var scope Scope
+	partitioned := false
+	for level := range strings.SplitSeq(dir, "/") {
+		switch {
+		case IsPartition(level):
+			partitioned = true
+		case partitioned:
+			scope.below = append(scope.below, level)
+		default:
+			scope.base = path.Join(scope.base, level)
+		}
+	}
+	scope.ID = digest.Of(append([]string{s.store, scope.base}, scope.below...)...)
+	return scope
+}
+
+// Dir is the directory of key, "" at the top.
+func Dir(key string) string { return cleanDir(path.Dir(key)) }
+
+func cleanDir(dir string) string {
+	if dir == "." || dir == "/" {
+		return ""
+	}
+	return dir
+}
