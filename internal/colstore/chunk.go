@@ -1,0 +1,91 @@
+package colstore
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/colcache/colcache/tiers"
+)
+
+// Chunk gives one chunk's bytes, checked against the manifest. They must not be changed.
+func (s *Store) Chunk(ctx context.Context, e *Entry, group, column int) ([]byte, error) {
+	key := chunkKey{e.Name, group, column}
+	if data, ok := s.chunks.Get(key); ok {
+		s.counts.hits.Add(1)
+		return data, nil
+	}
+	if !e.Small {
+		s.markRead(e, e.fileOf(group, column))
+	}
+	return s.fetches.Do(ctx, key, func(context.Context) ([]byte, error) {
+		data, err := s.fetch(s.ctx, e, group, column)
+		if err == nil {
+			s.chunks.Add(key, data)
+		}
+		return data, err
+	})
+}
+
+// fetch goes outward: the local disks, the shared tiers, the source.
+func (s *Store) fetch(ctx context.Context, e *Entry, group, column int) ([]byte, error) {
+	data := s.readLocal(ctx, e, group, column)
+	if data == nil && !e.Small && len(s.shared) > 0 {
+		data = s.download(e, group, column).chunk(ctx, group)
+	}
+	if data != nil {
+		s.counts.hits.Add(1)
+		return data, nil
+	}
+	s.counts.misses.Add(1)
+	return s.rebuild(ctx, e, group, column)
+}
+
+// readLocal gives nil on a miss. A damaged column file stays, since its other chunks are still good.
+func (s *Store) readLocal(ctx context.Context, e *Entry, group, column int) []byte {
+	if e.Small {
+		return nil
+	}
+	file := e.pieceOf(group, column)
+	if !s.local.Has(file.name) {
+		file = e.fileOf(group, column)
+	}
+	chunks, err := s.readChunks(ctx, e, s.local.Disks, &s.local.tierCounts, file, group, group)
+	if err != nil {
+		return nil
+	}
+	return chunks[0]
+}
+
+// readChunks reads the groups first to last of a column file in one request. Damaged chunks are nil.
+func (s *Store) readChunks(ctx context.Context, e *Entry, tier tiers.Tier, counts *tierCounts, file columnFile, first, last int) ([][]byte, error) {
+	start := e.offsetIn(file, first)
+	body, err := tier.Open(ctx, file.name, start, e.offsetIn(file, last+1)-start)
+	if err != nil {
+		s.noteMiss(file.name, err)
+		return nil, err
+	}
+	defer func() { _ = body.Close() }()
+	chunks := make([][]byte, last-first+1)
+	for i := range chunks {
+		data := make([]byte, e.Manifest.Groups[first+i].Chunks[file.column].Size)
+		n, err := io.ReadFull(body, data)
+		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			s.noteMiss(file.name, err)
+			return nil, err
+		}
+		if !e.Manifest.Holds(first+i, file.column, data[:n]) {
+			s.noteCorrupt(file.name, counts)
+			continue
+		}
+		counts.hit(data)
+		chunks[i] = data
+	}
+	return chunks, nil
+}
+
+func (s *Store) remember(e *Entry, group int, chunks [][]byte) {
+	for column, data := range chunks {
+		s.chunks.Add(chunkKey{e.Name, group, column}, data)
+	}
+}

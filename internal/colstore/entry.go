@@ -1,0 +1,113 @@
+package colstore
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/colcache/colcache/internal/twin"
+)
+
+// Entry is one converted source.
+type Entry struct {
+	Spec
+	Manifest *twin.Manifest
+
+	opened atomic.Bool
+	// sequential lets one pass over a Sequential source serve the readers behind it.
+	sequential sync.Mutex
+
+	mu     sync.Mutex // guards layout and used
+	layout *twin.Layout
+	used   map[string]struct{} // the column files that this node's readers have read
+}
+
+func newEntry(spec Spec, manifest *twin.Manifest) *Entry {
+	return &Entry{Spec: spec, Manifest: manifest, used: map[string]struct{}{}}
+}
+
+func (e *Entry) weight() int64 {
+	const perEntry, perChunk = 1024, 80
+	m := e.Manifest
+	return int64(perEntry + 2*len(m.Footer) + len(m.Origin) + perChunk*len(m.Groups)*m.Columns())
+}
+
+// Layout is the twin at a declared size.
+func (e *Entry) Layout(size int64) (*twin.Layout, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.layout == nil || e.layout.Size() != size {
+		layout, err := twin.NewLayout(e.Manifest, size)
+		if err != nil {
+			return nil, err
+		}
+		e.layout = layout
+	}
+	return e.layout, nil
+}
+
+// columnFile is one column's chunks in a run of groups, back to back.
+type columnFile struct {
+	name                string
+	column, first, last int
+}
+
+func (e *Entry) file(column, first, last int) columnFile {
+	return columnFile{e.Name.Column(column, first, last), column, first, last}
+}
+
+// fileOf is the column file that a conversion puts a chunk in.
+func (e *Entry) fileOf(group, column int) columnFile {
+	first, last := e.Manifest.Segment(group)
+	return e.file(column, first, last)
+}
+
+// pieceOf is the column file of one rebuilt chunk.
+func (e *Entry) pieceOf(group, column int) columnFile { return e.file(column, group, group) }
+
+// filesAt gives the column files of the segment that holds group.
+func (e *Entry) filesAt(group int) []columnFile {
+	files := make([]columnFile, e.Manifest.Columns())
+	for column := range files {
+		files[column] = e.fileOf(group, column)
+	}
+	return files
+}
+
+// offsetIn is where group's chunk starts in file; for the group after its last, the file's size.
+func (e *Entry) offsetIn(file columnFile, group int) int64 {
+	return e.Manifest.ColumnBytes(file.column, file.first, group)
+}
+
+// WasOpened reports whether a reader has opened the entry since it was loaded.
+func (e *Entry) WasOpened() bool { return e.opened.Load() }
+
+// Opened records a reader's open. Reads that the page cache answers never reach
+// the mount, so an open counts as a use of every column that has been read before.
+func (s *Store) Opened(e *Entry) {
+	if !e.Small {
+		e.mu.Lock()
+		names := slices.Collect(maps.Keys(e.used))
+		e.mu.Unlock()
+		s.touch(append(names, e.Name.Manifest())...)
+	}
+	e.opened.Store(true)
+}
+
+func (s *Store) markRead(e *Entry, file columnFile) {
+	e.mu.Lock()
+	_, known := e.used[file.name]
+	e.used[file.name] = struct{}{}
+	e.mu.Unlock()
+	if !known {
+		s.touch(file.name)
+	}
+}
+
+func (s *Store) touch(names ...string) {
+	s.local.Touch(names...)
+	for _, tier := range s.shared {
+		tier.Evictor.Used(names...)
+	}
+}
