@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/colcache/colcache/internal/objstore"
+	"github.com/colcache/colcache/internal/twin"
 )
 
 // ErrStale means that the name now stands for another version. At open,
@@ -28,10 +29,18 @@ type Node struct {
 
 	kind   nodeKind
 	source objstore.Object
-	tag    string
+	tag    twin.Tag
 }
 
 type nodeKind int
+
+const (
+	directory   nodeKind = iota
+	sourceBytes          // a source's own bytes, in either tree
+	taggedTwin           // KEY.TAG.parquet
+	currentTwin          // KEY.parquet
+	brokenEntry          // stands in a listing that could not be finished
+)
 
 // File is an open file. It is safe for concurrent use and stays at one version.
 type File interface {

@@ -1,0 +1,52 @@
+package view
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+)
+
+// DuckDB and Spark skip a directory whose readdir fails and return fewer rows
+// with no error. So a listing that cannot be finished holds entries that their
+// globs match, and that fail at open.
+const (
+	brokenName = "colcache-listing-failed"
+	// brokenDepth lets globs such as */*/*.parquet match too.
+	brokenDepth = 4
+	// Spark skips empty files.
+	brokenSize = 4096
+)
+
+var (
+	errBrokenListing = errors.New("the directory could not be listed")
+	brokenExtensions = []string{
+		".parquet", ".csv", ".tsv", ".psv", ".tbl", ".txt", ".json", ".jsonl", ".ndjson",
+		".csv.gz", ".tsv.gz", ".json.gz", ".jsonl.gz", ".csv.zst", ".json.zst", ".jsonl.zst", ".csv.bz2",
+	}
+)
+
+func (v *View) brokenListing(dir string) []Node {
+	extensions := brokenExtensions
+	if _, twins := cutTwinRoot(dir); twins {
+		extensions = extensions[:1]
+	}
+	var nodes []Node
+	for _, extension := range append([]string{""}, extensions...) {
+		if node, ok := v.lookupBroken(path.Join(dir, brokenName+extension)); ok {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+func (v *View) lookupBroken(name string) (Node, bool) {
+	extension, ok := strings.CutPrefix(path.Base(name), brokenName)
+	switch {
+	case ok && extension == "" && strings.Count(name, brokenName) <= brokenDepth:
+		return v.dirNode(name), true
+	case ok && slices.Contains(brokenExtensions, extension):
+		return Node{Path: name, Size: brokenSize, Stored: brokenSize, Modified: v.started, Version: brokenName, kind: brokenEntry}, true
+	}
+	return Node{}, false
+}

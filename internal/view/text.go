@@ -1,0 +1,246 @@
+package view
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/colcache/colcache/columnizer"
+	"github.com/colcache/colcache/internal/cachepath"
+	"github.com/colcache/colcache/internal/colstore"
+	"github.com/colcache/colcache/internal/digest"
+	"github.com/colcache/colcache/internal/objstore"
+	"github.com/colcache/colcache/internal/schema"
+	"github.com/colcache/colcache/internal/table"
+	"github.com/colcache/colcache/internal/twin"
+)
+
+// errWidened means that the table got new tags, under which the source fits.
+var errWidened = errors.New("the table was widened and its twins have new names; run the query again")
+
+// maxWidenings bounds how often one source is tried while its siblings widen the table.
+const maxWidenings = 32
+
+// textSource is a source that has a twin, under one revision of its table record.
+type textSource struct {
+	view   *View
+	object objstore.Object
+	scope  table.Scope
+	record *table.Record
+}
+
+// origin is how a manifest was made.
+type origin struct {
+	Profile schema.Profile `json:"profile"`
+	Plan    schema.Plan    `json:"plan"`
+}
+
+// refusal marks an error that the source's bytes cause, and that trying again cannot mend.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// resolve finds key's current version and record, each at most the TTL out of date.
+func (v *View) resolve(ctx context.Context, key string) (textSource, error) {
+	scope, ok := v.scopes.Of(key)
+	if !ok {
+		return textSource{}, fs.ErrNotExist
+	}
+	v.refreshAhead(scope)
+	entry, err := v.source.Stat(ctx, key)
+	if err != nil {
+		return textSource{}, err
+	}
+	if entry.Dir {
+		return textSource{}, fs.ErrNotExist
+	}
+	return v.textSource(ctx, entry.Object, scope)
+}
+
+func (v *View) textSource(ctx context.Context, object objstore.Object, scope table.Scope) (textSource, error) {
+	record, err := v.records.Record(ctx, scope)
+	return textSource{v, object, scope, record}, err
+}
+
+func (s textSource) tag() twin.Tag { return s.record.Tag(s.scope, s.object) }
+
+func (s textSource) small() bool { return s.view.isSmall(s.object) }
+
+func (v *View) isSmall(object objstore.Object) bool { return object.Size < v.options.MinFileSize }
+
+func (v *View) sourceID(key string) string { return digest.Of(v.source.ID(), key) }
+
+func (s textSource) spec() colstore.Spec {
+	return colstore.Spec{
+		Name:  cachepath.Entry{Source: s.view.sourceID(s.object.Key), Version: s.record.Version(s.scope, s.object)},
+		Maker: s, SourceBytes: s.object.Size, Small: s.small(), Sequential: schema.Compressed(s.object.Key),
+	}
+}
+
+type loader func(context.Context, colstore.Spec) (*colstore.Entry, error)
+
+// load gives the entry of exactly this tag.
+func (s textSource) load(ctx context.Context, load loader) (*colstore.Entry, error) {
+	v, spec := s.view, s.spec()
+	if err, ok := v.refused.Get(spec.Name); ok {
+		return nil, err
+	}
+	e, err := load(ctx, spec)
+	if errors.As(err, new(refusal)) || errors.As(err, new(*columnizer.InputError)) {
+		v.refused.Add(spec.Name, err)
+	}
+	if err != nil || e == nil {
+		return nil, err
+	}
+	if needs := e.Manifest.Needs(); needs > s.tag().Size() {
+		if _, err := v.records.Update(ctx, s.scope, func(r *table.Record) *table.Record { return r.Fit(s.object, needs) }); err != nil {
+			return nil, err
+		}
+		return nil, fmt.Errorf("%w: %w", twin.ErrNoRoom, errWidened)
+	}
+	return e, nil
+}
+
+// loadCurrent gives the entry under whatever tag the source ends up with, widening as it goes.
+func (s textSource) loadCurrent(ctx context.Context, load loader) (*colstore.Entry, error) {
+	for range maxWidenings {
+		e, err := s.load(ctx, load)
+		if !errors.Is(err, errWidened) {
+			return e, err
+		}
+		s.view.options.Log.Info(err.Error(), "path", s.object.Key)
+		if s, err = s.view.textSource(ctx, s.object, s.scope); err != nil {
+			return nil, err
+		}
+	}
+	return nil, errWidened
+}
+
+// plan fits profile into the table record, and gives the plan if that left this source's version alone.
+func (s textSource) plan(ctx context.Context, profile schema.Profile) (schema.Plan, error) {
+	rule := s.scope.Rule
+	record, err := s.view.records.Update(ctx, s.scope, func(r *table.Record) *table.Record {
+		return r.Absorb(s.object, profile, rule)
+	})
+	if err != nil {
+		return schema.Plan{}, err
+	}
+	if record.Version(s.scope, s.object) != s.record.Version(s.scope, s.object) {
+		return schema.Plan{}, errWidened
+	}
+	plan, err := record.SchemaOf(s.object, profile, rule).Plan(profile, rule)
+	if err != nil {
+		return plan, refusal{err}
+	}
+	return plan, nil
+}
+
+// Convert plans from a sample, and from every byte when a value does not fit that.
+func (s textSource) Convert(ctx context.Context, sink columnizer.Sink, idle func() bool) (*twin.Manifest, error) {
+	sampler := s.view.sampler
+	manifest, err := s.convertWith(ctx, sampler.Sample, sink, idle)
+	var misfit *columnizer.InputError
+	if errors.As(err, &misfit) && misfit.Misfit {
+		cause := err
+		if manifest, err = s.convertWith(ctx, sampler.Survey, sink, idle); errors.Is(err, errWidened) {
+			// The cause is not wrapped: unlike it, this error has a cure.
+			return nil, fmt.Errorf("%s: %w", cause.Error(), err)
+		}
+	}
+	return manifest, err
+}
+
+type profiler func(context.Context, objstore.Object, schema.Rule) (schema.Profile, error)
+
+func (s textSource) convertWith(ctx context.Context, profiler profiler, sink columnizer.Sink, idle func() bool) (*twin.Manifest, error) {
+	profile, err := profiler(ctx, s.object, s.scope.Rule)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := s.plan(ctx, profile)
+	if errors.Is(err, errWidened) {
+		return nil, s.explainWidening(ctx, profile)
+	}
+	if err != nil {
+		return nil, err
+	}
+	converted, err := s.convertWhole(ctx, plan, sink, idle)
+	if err != nil {
+		return nil, err
+	}
+	made, err := json.Marshal(origin{profile, plan})
+	return &twin.Manifest{Manifest: converted, Origin: made}, err
+}
+
+// explainWidening names the columns whose types changed since this source's record.
+func (s textSource) explainWidening(ctx context.Context, profile schema.Profile) error {
+	now, err := s.view.records.Record(ctx, s.scope)
+	if err != nil {
+		return errWidened
+	}
+	before := s.record.SchemaOf(s.object, profile, s.scope.Rule).Fields()
+	changes := ""
+	for i, field := range now.SchemaOf(s.object, profile, s.scope.Rule).Fields() {
+		if i < len(before) && before[i].Kind != field.Kind {
+			changes += fmt.Sprintf("column %q is now %s, not %s: ", field.Name, field.Kind, before[i].Kind)
+		}
+	}
+	return fmt.Errorf("%s%w", changes, errWidened)
+}
+
+func (s textSource) convertWhole(ctx context.Context, plan schema.Plan, sink columnizer.Sink, idle func() bool) (columnizer.Manifest, error) {
+	stream := s.view.source.Stream(ctx, s.object, 0, s.object.Size, s.small())
+	defer func() { _ = stream.Close() }()
+	return s.view.options.Columnizer.Convert(ctx, stream, plan, sink, idle)
+}
+
+func originOf(manifest *twin.Manifest) (origin, error) {
+	var made origin
+	if err := json.Unmarshal(manifest.Origin, &made); err != nil {
+		return made, fmt.Errorf("the manifest's plan: %w", err)
+	}
+	return made, nil
+}
+
+// Accept holds a cached manifest to the table record. They can disagree when the
+// record was lost and inferred again, and then gained the same column with another type.
+func (s textSource) Accept(ctx context.Context, manifest *twin.Manifest) error {
+	made, err := originOf(manifest)
+	if err != nil {
+		return err
+	}
+	plan, err := s.plan(ctx, made.Profile)
+	if err != nil || digest.OfJSON(plan) == digest.OfJSON(made.Plan) {
+		return err
+	}
+	version := s.record.Version(s.scope, s.object)
+	_, err = s.view.records.Update(ctx, s.scope, func(r *table.Record) *table.Record {
+		if r.Version(s.scope, s.object) != version {
+			return r
+		}
+		return r.Renew()
+	})
+	return errors.Join(err, errWidened)
+}
+
+// Rebuild reads only the group's own range of the source, where the source allows it.
+func (s textSource) Rebuild(ctx context.Context, manifest *twin.Manifest, index int, sink columnizer.Sink) error {
+	made, err := originOf(manifest)
+	if err != nil {
+		return err
+	}
+	if !made.Plan.Seekable() {
+		_, err := s.convertWhole(ctx, made.Plan, sink, nil)
+		return err
+	}
+	group := manifest.Groups[index]
+	text := s.view.source.Stream(ctx, s.object, group.Start, group.End-group.Start, s.small())
+	defer func() { _ = text.Close() }()
+	chunks, err := s.view.options.Columnizer.Rebuild(ctx, text, made.Plan, group)
+	if err != nil {
+		return err
+	}
+	return sink(index, chunks)
+}
