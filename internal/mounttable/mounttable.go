@@ -51,7 +51,7 @@ func Find(name string) (Mount, string, error) {
 	if top == nil || top.FSType != "fuse."+Subtype {
 		return Mount{}, "", fmt.Errorf("%s is %w", name, ErrNotMounted)
 	}
-	mount := Mount{Dir: top.Mountpoint, Root: strings.TrimPrefix(top.Root, "/"), Device: fmt.Sprintf("%d-%d", top.Major, top.Minor)}
+	mount := Mount{Dir: top.Mountpoint, Root: strings.TrimPrefix(top.Root, "/"), Device: device(top)}
 	for option := range strings.SplitSeq(top.VFSOptions, ",") {
 		if id, ok := strings.CutPrefix(option, "user_id="); ok {
 			if mount.Owner, err = strconv.Atoi(id); err != nil {
@@ -109,3 +109,22 @@ func unmount(dir string, flags int, fusermountFlags string) error {
 	}
 	return nil
 }
+
+// Locate is the reverse of Find: where a path from the file system's root shows.
+func (m Mount) Locate(inside string) (string, error) {
+	relative, err := filepath.Rel("/"+m.Root, "/"+inside)
+	if err != nil || !filepath.IsLocal(relative) {
+		return "", fmt.Errorf("%s shows only %s of its mount, which leaves out %s", m.Dir, m.Root, inside)
+	}
+	return filepath.Join(m.Dir, relative), nil
+}
+
+// Mounted reports whether m's file system is in the mount table, at any directory.
+func (m Mount) Mounted() (bool, error) {
+	mounts, err := mountinfo.GetMounts(func(info *mountinfo.Info) (skip, stop bool) {
+		return device(info) != m.Device || info.FSType != "fuse."+Subtype, false
+	})
+	return len(mounts) > 0, err
+}
+
+func device(info *mountinfo.Info) string { return fmt.Sprintf("%d-%d", info.Major, info.Minor) }
