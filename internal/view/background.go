@@ -88,13 +88,15 @@ func (v *View) queueSiblings(s textSource) {
 	})
 }
 
-// prefetchSmallSources fetches the files after a small one, once a second open in its directory shows a scan.
+// scanning notes an open, and reports whether it follows that of another file in its directory.
+func (v *View) scanning(opened objstore.Object) bool {
+	previous := v.lastSourceOpen.Swap(&opened.Key)
+	return previous != nil && *previous != opened.Key && table.Dir(*previous) == table.Dir(opened.Key)
+}
+
+// prefetchSmallSources fetches the files after a small one that a scan opens.
 func (v *View) prefetchSmallSources(opened objstore.Object) {
-	if !v.isSmall(opened) {
-		return
-	}
-	previous := v.lastSmallOpen.Swap(&opened.Key)
-	if previous == nil || *previous == opened.Key || table.Dir(*previous) != table.Dir(opened.Key) {
+	if !v.isSmall(opened) || !v.scanning(opened) {
 		return
 	}
 	v.smallSiblings.add("sources after "+table.Dir(opened.Key), func(ctx context.Context) {

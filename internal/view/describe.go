@@ -33,8 +33,7 @@ func (v *View) Describe(ctx context.Context, name string) (report.Table, error) 
 	dir, _ := cutTwinRoot(name)
 	sources = slices.DeleteFunc(sources, func(object objstore.Object) bool {
 		// Engines pass over directories such as _temporary.
-		below := "/" + strings.TrimPrefix(table.Dir(object.Key), dir)
-		return table.IsParquet(object.Key) || strings.Contains(below, "/_") || strings.Contains(below, "/.")
+		return table.IsParquet(object.Key) || strings.HasPrefix(object.Key, dir+"/") && hiddenFromEngines(object.Key[len(dir):])
 	})
 	if len(sources) == 0 {
 		return report.Table{}, fmt.Errorf("%s has no text sources", name)

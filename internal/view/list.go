@@ -30,8 +30,12 @@ func (v *View) ReadDir(ctx context.Context, dir string) ([]Node, error) {
 
 func (v *View) list(ctx context.Context, dir string) ([]Node, error) {
 	key, twins := cutTwinRoot(dir)
+	var written map[string]Node
 	if twins {
 		v.refreshAhead(v.scopes.In(key)...)
+	} else {
+		// Before the listing, so that a file finished meanwhile is in one or the other.
+		written = v.written(key)
 	}
 	listing, err := v.source.List(ctx, key)
 	if err != nil {
@@ -47,7 +51,7 @@ func (v *View) list(ctx context.Context, dir string) ([]Node, error) {
 	for _, object := range listing.Files {
 		nodes = append(nodes, sourceNode(object.Key, object))
 	}
-	return slices.DeleteFunc(nodes, func(node Node) bool {
+	return slices.DeleteFunc(overlay(nodes, written), func(node Node) bool {
 		if node.Path == twinRoot {
 			_ = v.problems.note(node.Path, fmt.Errorf("%w, and is hidden", errCollision))
 		}

@@ -37,6 +37,8 @@ func (v *View) Lookup(ctx context.Context, name string) (Node, error) {
 	lookup := v.lookupSource
 	if twins {
 		lookup = v.lookupTwin
+	} else if v.writer != nil {
+		lookup = v.lookupWritten
 	}
 	node, err := lookup(ctx, name, key)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -37,6 +37,9 @@ func (v *View) sourcesAt(ctx context.Context, names ...string) ([]objstore.Objec
 			found, err = v.appendTree(ctx, found, key)
 		case node.kind == brokenEntry:
 			err = errBrokenListing
+		case node.kind == draftFile:
+			node.source.Key = key
+			fallthrough
 		default:
 			// An outdated tag still names its source.
 			node, err = v.lookupSource(ctx, name, node.source.Key)
@@ -140,7 +143,7 @@ func (v *View) Warm(ctx context.Context, names []string, progress func(report.Pr
 func (v *View) warm(ctx context.Context, object objstore.Object) (twin.Tag, error) {
 	scope, ok := v.scopes.Of(object.Key)
 	if !ok {
-		return 0, v.copySource(ctx, io.Discard, object)
+		return 0, v.warmParquet(ctx, object)
 	}
 	s, err := v.textSource(ctx, object, scope)
 	if err != nil {
@@ -174,7 +177,8 @@ func (v *View) Evict(ctx context.Context, names []string) error {
 	v.refused.RemoveIf(evicted)
 	v.store.Forget(evicted)
 	return v.forEach(ctx, sources, func(object objstore.Object) error {
-		return errors.Join(v.store.Evict(ctx, v.sourceID(object.Key)), v.options.Local.Delete(ctx, v.source.BlockNames(object)))
+		return errors.Join(v.store.Evict(ctx, v.sourceID(object.Key)), v.options.Local.Delete(ctx, v.source.BlockNames(object)),
+			v.parquet.Evict(ctx, object))
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/colcache/colcache/internal/objstore"
 	"github.com/colcache/colcache/internal/twin"
+	"github.com/colcache/colcache/internal/writeback"
 )
 
 // ErrStale means that the name now stands for another version. At open,
@@ -26,6 +27,8 @@ type Node struct {
 	Modified time.Time
 	// Version differs whenever the bytes at Path could, so it decides the inode.
 	Version string
+	// Draft is set while this mount is writing the file. It is read and written through that.
+	Draft *writeback.Draft
 
 	kind   nodeKind
 	source objstore.Object
@@ -39,7 +42,8 @@ const (
 	sourceBytes          // a source's own bytes, in either tree
 	taggedTwin           // KEY.TAG.parquet
 	currentTwin          // KEY.parquet
-	brokenEntry          // stands in a listing that could not be finished
+	draftFile
+	brokenEntry // stands in a listing that could not be finished
 )
 
 // File is an open file. It is safe for concurrent use and stays at one version.

@@ -11,7 +11,6 @@ import (
 	"github.com/colcache/colcache/internal/colstore"
 	"github.com/colcache/colcache/internal/objstore"
 	"github.com/colcache/colcache/internal/source"
-	"github.com/colcache/colcache/internal/table"
 	"github.com/colcache/colcache/internal/twin"
 )
 
@@ -22,8 +21,11 @@ var errOutdated = errors.New("this twin is outdated: its source or its table's t
 func (v *View) Open(ctx context.Context, node Node) (File, error) {
 	switch node.kind {
 	case sourceBytes:
+		if v.byChunk(node.source) {
+			return v.openParquet(ctx, node.source)
+		}
 		v.prefetchSmallSources(node.source)
-		return &sourceFile{view: v, object: node.source, file: v.source.Open(node.source)}, nil
+		return &sourceFile{gapless: gapless(node.Size), view: v, object: node.source, file: v.source.Open(node.source)}, nil
 	case taggedTwin, currentTwin:
 		file, err := v.openTwin(ctx, node)
 		if node.kind == currentTwin && v.mayLookAgain(ctx, node, err) {
@@ -127,7 +129,15 @@ func (f *twinFile) ReadAt(ctx context.Context, p []byte, offset int64) (int, err
 
 func (f *twinFile) Close() {}
 
+// gapless is the size of a file that is data throughout.
+type gapless int64
+
+func (g gapless) NextData(offset int64) int64 { return offset }
+func (g gapless) NextHole(int64) int64        { return int64(g) }
+func (g gapless) Stored() int64               { return int64(g) }
+
 type sourceFile struct {
+	gapless
 	view   *View
 	object objstore.Object
 	file   *source.File
@@ -136,14 +146,9 @@ type sourceFile struct {
 
 func (f *sourceFile) ReadAt(ctx context.Context, p []byte, offset int64) (int, error) {
 	f.view.lastSourceRead.Store(time.Now().UnixNano())
-	if !table.IsParquet(f.object.Key) {
-		f.queued.Do(func() { f.view.queueFill(f.object) })
-	}
+	f.queued.Do(func() { f.view.queueFill(f.object) })
 	n, err := f.file.ReadAt(ctx, p, offset)
 	return n, f.view.readError(f.object.Key, err)
 }
 
-func (f *sourceFile) NextData(offset int64) int64 { return offset }
-func (f *sourceFile) NextHole(int64) int64        { return f.object.Size }
-func (f *sourceFile) Stored() int64               { return f.object.Size }
-func (f *sourceFile) Close()                      { f.file.Close() }
+func (f *sourceFile) Close() { f.file.Close() }

@@ -9,11 +9,13 @@ import (
 	"github.com/colcache/colcache/columnizer"
 	"github.com/colcache/colcache/internal/cachepath"
 	"github.com/colcache/colcache/internal/colstore"
+	"github.com/colcache/colcache/internal/parquetcache"
 	"github.com/colcache/colcache/internal/report"
 	"github.com/colcache/colcache/internal/schema"
 	"github.com/colcache/colcache/internal/source"
 	"github.com/colcache/colcache/internal/table"
 	"github.com/colcache/colcache/internal/weighted"
+	"github.com/colcache/colcache/internal/writeback"
 	"github.com/colcache/colcache/tiers"
 )
 
@@ -31,7 +33,8 @@ type Options struct {
 	Rules       []schema.Rule
 	MinFileSize int64
 	TTL         time.Duration
-	Memory      int64 // for chunks and manifests
+	Memory      int64              // for chunks and manifests
+	Writes      *writeback.Options // nil for a read-only mount
 	NoFill      bool
 	Log         *slog.Logger
 }
@@ -48,6 +51,8 @@ type View struct {
 	sampler *table.Sampler
 	records *table.Registry
 	store   *colstore.Store
+	parquet *parquetcache.Cache
+	writer  *writeback.Writer // nil on a read-only mount
 
 	// refused has the entries that can never be made, so that each is tried once.
 	refused  *weighted.Cache[cachepath.Entry, error]
@@ -56,7 +61,7 @@ type View struct {
 
 	fills, largeSiblings, smallSiblings *queue
 	lastSourceRead                      atomic.Int64 // Unix nanoseconds
-	lastSmallOpen                       atomic.Pointer[string]
+	lastSourceOpen                      atomic.Pointer[string]
 }
 
 const rememberedTwins = 100_000
@@ -85,6 +90,10 @@ func New(options Options) *View {
 	v.store = colstore.New(ctx, colstore.Options{
 		Local: options.Local, LocalName: options.LocalName, Shared: options.Shared, Memory: options.Memory, Log: options.Log,
 	})
+	v.parquet = parquetcache.New(ctx, v.source, options.Local, options.Memory)
+	if options.Writes != nil {
+		v.writer = writeback.New(*options.Writes, writeObserver{v})
+	}
 	return v
 }
 
@@ -100,6 +109,7 @@ func (v *View) Status() report.Status {
 		Source: v.options.SourceName, Started: v.started,
 		SourceReads: v.source.Stats(), Errors: v.problems.recent(),
 	}
+	status.SourceReads.Hits += v.parquet.Hits()
 	v.store.Report(&status)
 	for _, q := range []*queue{v.fills, v.largeSiblings, v.smallSiblings} {
 		status.Conversions.Queued += q.length()
