@@ -1,0 +1,201 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/colcache/colcache/columnizer"
+	"github.com/colcache/colcache/evictor"
+	"github.com/colcache/colcache/internal/config"
+	"github.com/colcache/colcache/internal/objstore"
+	"github.com/colcache/colcache/internal/source"
+	"github.com/colcache/colcache/internal/view"
+	"github.com/colcache/colcache/tiers"
+	"github.com/colcache/colcache/uploader"
+)
+
+// Shares of --memory-limit. The first three are live data; the collector works
+// in the room between their sum and the runtime's limit, and the program's own
+// pages take the rest.
+const (
+	sourcePercent     = 15
+	columnizerPercent = 40
+	viewPercent       = 12
+	runtimePercent    = 85
+)
+
+// freeFloor is the share of each cache disk that is left to other programs.
+const freeFloor = 0.05
+
+func share(limit config.Size, percent int64) int64 { return int64(limit) / 100 * percent }
+
+// layerTTL is half of --metadata-ttl: the kernel may cache an answer that the view had already cached.
+func layerTTL(settings *config.Settings) time.Duration { return settings.MetadataTTL / 2 }
+
+// cache is a view with all that stands behind it.
+type cache struct {
+	view       *view.View
+	source     *source.Bucket
+	sourceName string
+	shared     []view.SharedTier
+	disks      *tiers.Disks
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// sharedCache is the settings of one shared tier.
+type sharedCache struct {
+	name, flag, url string
+	limit           config.Size
+	access          objstore.Config
+}
+
+func storeConfig(s *config.Settings) objstore.Config {
+	return objstore.Config{
+		Endpoint: s.EndpointURL, Region: s.Region, Profile: s.Profile, PathStyle: s.ForcePathStyle,
+		NoSign: s.NoSignRequest, RequesterPays: s.RequesterPays, SSE: s.SSE, SSEKMSKeyID: s.SSEKMSKeyID,
+	}
+}
+
+// sharedCaches lists the nearest first.
+func sharedCaches(s *config.Settings) []sharedCache {
+	var caches []sharedCache
+	if s.ClusterCache != "" {
+		access := storeConfig(s)
+		if s.ClusterEndpointURL != "" {
+			// Another store: the source's keys for encryption and its billing mean nothing there.
+			access = objstore.Config{Endpoint: s.ClusterEndpointURL, PathStyle: true, Region: s.Region, NoSign: s.NoSignRequest}
+		}
+		access.Profile = cmp.Or(s.ClusterProfile, s.Profile)
+		access.NoSign = access.NoSign && s.ClusterProfile == ""
+		caches = append(caches, sharedCache{"cluster", "--cluster-cache", s.ClusterCache, s.ClusterCacheSize, access})
+	}
+	if s.S3Cache != "" {
+		caches = append(caches, sharedCache{"s3", "--s3-cache", s.S3Cache, s.S3CacheSize, storeConfig(s)})
+	}
+	return caches
+}
+
+// openCache checks the source and every tier, so that a wrong setting stops the start.
+func openCache(ctx context.Context, location string, s *config.Settings, log *slog.Logger) (*cache, error) {
+	store, name, err := openSource(ctx, location, s)
+	if err != nil {
+		return nil, err
+	}
+	hidden, err := cachesInside(ctx, store, s)
+	if err != nil {
+		return nil, err
+	}
+	shared, err := openShared(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	disks, err := tiers.OpenDisks(tiers.DiskOptions{Dirs: s.CacheDir, Limit: int64(s.CacheSize), FreeFloor: freeFloor, Log: log})
+	if err != nil {
+		return nil, fmt.Errorf("--cache-dir: %w", err)
+	}
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	c := &cache{sourceName: name, disks: disks, shared: shared, stop: stop}
+	evictor.HoldLocal(running, disks)
+	for i := range shared {
+		tier := &shared[i]
+		tier.Uploader = uploader.New(disks, tier.Tier, uploader.Options{Name: tier.Name, Log: log})
+		tier.Evictor = evictor.NewShared(tier.Tier, evictor.Options{Limit: tier.Limit, Interval: s.EvictInterval, Log: log})
+		c.background.Go(func() { tier.Uploader.Run(running) })
+		c.background.Go(func() { tier.Evictor.Run(running) })
+	}
+	c.source = source.New(store, source.Options{
+		TTL: layerTTL(s), Hidden: hidden, Blocks: disks, Memory: share(s.MemoryLimit, sourcePercent), Log: log,
+	})
+	c.view = view.New(view.Options{
+		Source:      c.source,
+		SourceName:  name,
+		Local:       disks,
+		LocalName:   strings.Join(s.CacheDir, ":"),
+		Shared:      shared,
+		Columnizer:  columnizer.New(columnizer.Options{Workers: s.Workers, MemoryLimit: share(s.MemoryLimit, columnizerPercent)}),
+		Rules:       s.Rules(),
+		MinFileSize: int64(s.MinFileSize),
+		TTL:         layerTTL(s),
+		Memory:      share(s.MemoryLimit, viewPercent),
+		NoFill:      s.NoFill,
+		Log:         log,
+	})
+	return c, nil
+}
+
+func (c *cache) close() {
+	c.view.Close()
+	c.source.Close()
+	c.stop()
+	c.background.Wait()
+	for _, shared := range c.shared {
+		if tier, ok := shared.Tier.(io.Closer); ok {
+			_ = tier.Close()
+		}
+	}
+	_ = c.disks.Close()
+}
+
+func openSource(ctx context.Context, location string, s *config.Settings) (store objstore.Store, name string, err error) {
+	if dir, local := localPath(location); local {
+		if location, err = filepath.Abs(dir); err != nil {
+			return nil, "", err
+		}
+	}
+	if store, err = objstore.Open(ctx, location, storeConfig(s)); err != nil {
+		return nil, "", err
+	}
+	return store, location, objstore.Check(ctx, store)
+}
+
+func openShared(ctx context.Context, s *config.Settings) ([]view.SharedTier, error) {
+	var shared []view.SharedTier
+	for _, c := range sharedCaches(s) {
+		tier, err := tiers.OpenShared(ctx, c.url, c.access)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", c.flag, err)
+		}
+		shared = append(shared, view.SharedTier{Name: c.name, Location: c.url, Limit: int64(c.limit), Tier: tier})
+	}
+	return shared, nil
+}
+
+// cachesInside returns the key prefixes of the caches that lie in the source,
+// for the mount to hide. It refuses a source that lies in a cache.
+func cachesInside(ctx context.Context, store objstore.Store, s *config.Settings) ([]string, error) {
+	caches := sharedCaches(s)
+	for _, dir := range s.CacheDir {
+		caches = append(caches, sharedCache{flag: "--cache-dir", url: dir})
+	}
+	var hidden []string
+	for _, c := range caches {
+		location, local := localPath(c.url)
+		if local {
+			if err := os.MkdirAll(location, 0o700); err != nil {
+				return nil, fmt.Errorf("%s: %w", c.flag, err)
+			}
+		} else if !strings.HasPrefix(location, "s3://") {
+			continue
+		}
+		cacheStore, err := objstore.Open(ctx, location, c.access)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", c.flag, err)
+		}
+		if _, inside := objstore.Contains(cacheStore, store); inside {
+			return nil, fmt.Errorf("SOURCE is inside %s %s; give the cache a place of its own", c.flag, c.url)
+		}
+		if prefix, inside := objstore.Contains(store, cacheStore); inside {
+			hidden = append(hidden, prefix)
+		}
+	}
+	return hidden, nil
+}
