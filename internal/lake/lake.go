@@ -1,0 +1,100 @@
+// Package lake is the one shape that Iceberg, Hudi and Delta tables share: a
+// snapshot is a list of file slices, and a slice yields its live rows.
+package lake
+
+import (
+	"context"
+	"io"
+	"iter"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/scalar"
+
+	"github.com/colcache/colcache/internal/objstore"
+)
+
+// Files is SOURCE, and the only way a format reads anything. Keys are relative
+// to SOURCE. A missing key is fs.ErrNotExist, and every error names its key.
+type Files interface {
+	// List gives the subdirectory names and the files directly in dir, sorted.
+	List(ctx context.Context, dir string) (dirs []string, files []objstore.Object, err error)
+	Stat(ctx context.Context, key string) (objstore.Object, error)
+	// Open reads one version of an object, through the local cache.
+	Open(ctx context.Context, object objstore.Object) io.ReaderAt
+	// KeyOf gives the key of an absolute location, or false if it lies outside SOURCE.
+	KeyOf(location string) (key string, ok bool)
+}
+
+// Table is a lake table as its metadata stood when it was opened. It is safe for concurrent use.
+type Table interface {
+	// Current is the id of the newest snapshot, or "" when there is none yet.
+	Current() string
+	// SnapshotIDs lists what at/ shows, oldest first.
+	SnapshotIDs(ctx context.Context) ([]string, error)
+	// Snapshot reads metadata only. An unknown id, or a view that the format lacks, is fs.ErrNotExist.
+	Snapshot(ctx context.Context, query Query) (*Snapshot, error)
+}
+
+// Query picks a view of a table. Its zero value is the current snapshot in the current schema.
+type Query struct {
+	At            string // a snapshot id
+	ReadOptimized bool
+	// Changes asks for the rows changed after From, up to and including At.
+	Changes bool
+	From    string
+}
+
+// Snapshot is a table's live rows at one moment.
+type Snapshot struct {
+	ID       string
+	Modified time.Time
+	Fields   []Field
+	Slices   []Slice
+	// BloomColumn names a top-level column that gets a bloom filter, or is "".
+	BloomColumn string
+}
+
+// Field is a column of the table, or a part of one, and how to find it in a data file.
+type Field struct {
+	Name string
+	// Type is the whole type, nested parts included. Every part is nullable.
+	Type arrow.DataType
+	// Children are a struct's fields, a list's element, or a map's key and value.
+	Children []Field
+	// ID, when above 0, is matched against Parquet field ids in files that have them.
+	ID int
+	// Stored are the names that the field may have in files, for when ids do not decide.
+	Stored []string
+	// Default stands in where a file lacks the field; nil is null.
+	Default scalar.Scalar
+}
+
+// Slice is one data file with whatever changes its rows.
+type Slice struct {
+	// Name is the same for all versions of the slice, and unique in a snapshot.
+	Name string
+	// Version covers the data file, its deletes or logs and its constants, and
+	// nothing that a commit to other slices changes. The schema is added by the caller.
+	Version string
+	// Bytes is the size of the data file and logs.
+	Bytes int64
+	// DataKey is the Parquet data file; "" for a slice of logs only.
+	DataKey string
+	// Constants are partition values by top-level field name. They take the place
+	// of any stored column; a null is a null scalar.
+	Constants map[string]scalar.Scalar
+	// Deleted, unless nil, loads the positions of the data file's deleted rows.
+	Deleted func(ctx context.Context) (Positions, error)
+	// Merged, unless nil, yields the live rows in the snapshot's Fields, in the
+	// same order every time, and replaces DataKey, Constants and Deleted as their source.
+	Merged func(ctx context.Context) Batches
+}
+
+// Positions is a set of row numbers, counted from 0 across a file.
+type Positions interface {
+	Contains(row uint64) bool
+}
+
+// Batches yields record batches in Go-allocated memory, and stops after an error.
+type Batches = iter.Seq2[arrow.RecordBatch, error]
