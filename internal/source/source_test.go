@@ -86,7 +86,8 @@ func (r *rig) wantRequests(op string, count int, size int64) {
 	r.server.ResetRequests()
 }
 
-func (r *rig) object(key string, size int) (objstore.Object, []byte) {
+func (r *rig) object(size int) (objstore.Object, []byte) {
+	const key = "k"
 	data := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	r.server.Put("bucket", key, data)
@@ -163,7 +164,7 @@ func TestSlowStatsOfListedKeysCostNoHeads(t *testing.T) {
 func TestBlocksAreFetchedOnceAndMended(t *testing.T) {
 	tier := &memoryTier{}
 	r := newRig(t, Options{Blocks: tier})
-	object, data := r.object("k", 2*blockSize+5)
+	object, data := r.object(2*blockSize+5)
 	var readers sync.WaitGroup
 	for range 8 {
 		readers.Go(func() { r.readAll(object, data) })
@@ -186,7 +187,7 @@ func TestBlocksAreFetchedOnceAndMended(t *testing.T) {
 
 func TestUnkeptReadsFetchExactRanges(t *testing.T) {
 	r := newRig(t, Options{Blocks: &memoryTier{}})
-	object, data := r.object("k", 2*blockSize+5)
+	object, data := r.object(2*blockSize+5)
 	r.wantStream(r.Stream(t.Context(), object, blockSize-9, blockSize+10, false), data[blockSize-9:2*blockSize+1])
 	r.wantRequests("GET", 3, blockSize+10)
 	r.wantStream(io.NopCloser(io.NewSectionReader(r.ReaderAt(t.Context(), object), blockSize+1, 50)), data[blockSize+1:][:50])
@@ -202,7 +203,7 @@ func TestUnkeptReadsFetchExactRanges(t *testing.T) {
 
 func TestIdleStreamsStarveNobody(t *testing.T) {
 	r := newRig(t, Options{Memory: leastMemory})
-	object, data := r.object("k", 5*blockSize)
+	object, data := r.object(5*blockSize)
 	var streams []io.ReadCloser
 	for range 6 {
 		stream := r.Stream(t.Context(), object, 1, -1, false)
