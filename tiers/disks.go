@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sys/unix"
 
 	"github.com/colcache/colcache/internal/cachepath"
@@ -41,6 +42,8 @@ type Disks struct {
 	floor float64
 	rest  time.Duration // how long a disk that failed is skipped
 	log   *slog.Logger
+
+	wanted *lru.Cache[string, struct{}] // names that were used while they were missing
 
 	rescan  chan struct{}
 	scanned chan struct{} // closed when the first scan has ended
@@ -75,6 +78,7 @@ func openDisks(options DiskOptions, system filesystem) (*Disks, error) {
 		rescan: make(chan struct{}, 1), scanned: make(chan struct{}), stop: stop,
 		files: map[string]*indexed{}, pins: map[string]int{},
 	}
+	d.wanted, _ = lru.New[string, struct{}](wantedNames) // it fails only for a size below 1
 	for _, dir := range options.Dirs {
 		if err := d.addDisk(dir, system); err != nil {
 			_ = d.Close()

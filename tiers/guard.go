@@ -203,8 +203,9 @@ func (g *guarded) Open(ctx context.Context, name string, offset, length int64) (
 	r := &guardedReader{tier: g, ctx: ctx, cancel: cancel, buffer: make([]byte, size)}
 	r.open = func() (io.ReadCloser, error) { return g.tier.Open(inner, name, offset, length) }
 	if r.fill(); r.err != nil && r.err != io.EOF { //nolint:errorlint // a wrapped EOF is a lost connection
+		err := r.err
 		_ = r.Close()
-		return nil, r.err
+		return nil, err
 	}
 	return r, nil
 }

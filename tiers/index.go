@@ -13,6 +13,7 @@ const (
 	scanInterval = 5 * time.Minute
 	// A use is written to disk at most this often for one file.
 	useResolution = time.Minute
+	wantedNames   = 8192
 )
 
 // indexed is what Disks knows of a file. Times are Unix nanoseconds.
@@ -60,7 +61,8 @@ func (d *Disks) forgetLocked(name string) {
 	}
 }
 
-// Touch records a use of the files, and ignores those that are not there.
+// Touch records a use of the files. One that is missing counts as read when it
+// arrives, since the reader that asked for it is served before it is published.
 func (d *Disks) Touch(names ...string) {
 	now := time.Now()
 	for _, name := range names {
@@ -71,6 +73,8 @@ func (d *Disks) Touch(names ...string) {
 			if file.used-file.stored > int64(useResolution) {
 				file.stored, storeOn = file.used, file.disk
 			}
+		} else {
+			d.wanted.Add(name, struct{}{})
 		}
 		d.mu.Unlock()
 		if storeOn != nil {

@@ -5,6 +5,8 @@ import (
 	"time"
 )
 
+const maxFloorRounds = 4
+
 // Held describes a local file to a Chooser.
 type Held struct {
 	Name      string
@@ -64,8 +66,13 @@ func (d *Disks) reserve(k *disk, n int64, always bool) error {
 	}
 	d.evicting.Lock()
 	defer d.evicting.Unlock()
-	for {
+	for floorRounds := 0; ; {
 		short := d.tryReserve(k, n, false)
+		// Some file systems free space late, which must not cost the whole cache.
+		if short.on != nil {
+			floorRounds++
+			short.hopeless = short.hopeless || floorRounds > maxFloorRounds
+		}
 		switch {
 		case short.bytes == 0:
 			return nil

@@ -157,9 +157,12 @@ func (s *Staged) publish(name string, replace bool) error {
 		d.log.Debug("an older copy stays on another disk", "error", err)
 	}
 	d.mu.Lock()
-	defer d.mu.Unlock()
 	s.endLocked()
 	d.indexLocked(name, indexed{disk: k, size: s.size, used: time.Now().UnixNano()})
+	d.mu.Unlock()
+	if d.wanted.Remove(name) {
+		d.Touch(name)
+	}
 	return nil
 }
 
