@@ -1,0 +1,107 @@
+// Command bench measures colcache beside its alternatives, checks every answer,
+// and prints Markdown. Run it from the repository: go run ./bench --help
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/colcache/colcache/internal/config"
+)
+
+type options struct {
+	Suites  []string `arg:"" optional:"" name:"suite" enum:"${suites}" help:"Any of ${suites} (default: all)."`
+	Scale   float64  `default:"1" help:"TPC-H scale factor, which sizes the other data too. Targets are set for 1."`
+	Runs    int      `default:"5" help:"Runs behind each median."`
+	WorkDir string   `default:"${workDir}" type:"path" help:"Holds the local caches, and keeps generated data between runs."`
+	Binary  string   `type:"existingfile" placeholder:"FILE" help:"The colcache-mount to measure (default: build this checkout)."`
+
+	Latency   time.Duration `group:"Embedded S3" default:"25ms" help:"Time to first byte."`
+	Bandwidth config.Size   `group:"Embedded S3" default:"85MB" help:"Bytes a second on each connection."`
+
+	Bucket         string `group:"Your own S3" placeholder:"s3://BUCKET/PREFIX" help:"Upload to a new prefix below this one, and delete it afterwards."`
+	EndpointURL    string `group:"Your own S3" placeholder:"URL" help:"Address of an S3-compatible store."`
+	Region         string `group:"Your own S3" placeholder:"NAME" help:"The bucket's region."`
+	ForcePathStyle bool   `group:"Your own S3" help:"Put the bucket in the URL's path."`
+
+	Rclone string `group:"Other programs" env:"COLCACHE_RCLONE" default:"rclone" help:"For the suite small."`
+	Python string `group:"Other programs" env:"COLCACHE_PYTHON" default:"python3" help:"With pyspark, for the suite spark."`
+}
+
+func (o *options) Validate() error {
+	switch {
+	case o.Scale < 0.01 || o.Runs < 1:
+		return errors.New("--scale must be at least 0.01, and --runs at least 1")
+	case o.Bucket == "" && o.EndpointURL != "":
+		return errors.New("--endpoint-url needs --bucket")
+	case o.Bucket != "" && !strings.HasPrefix(o.Bucket, "s3://"):
+		return errors.New("--bucket must look like s3://bucket/prefix")
+	}
+	return nil
+}
+
+type suite struct {
+	name, title string
+	run         func(context.Context, *harness, *section) error
+}
+
+func suites() []suite {
+	return []suite{
+		{"q6", "TPC-H Q6 from S3", benchQ6},
+		{"tpch", "All 22 TPC-H queries", benchTPCH},
+		{"convert", "Conversion of a local file, inference included", benchConvert},
+		{"memory", "Peak memory of a conversion with 2 workers", benchMemory},
+		{"small", "400 small CSV files in S3", benchSmallFiles},
+		{"spark", "TPC-H Q6 in Spark", benchSpark},
+	}
+}
+
+func main() {
+	var names []string
+	for _, s := range suites() {
+		names = append(names, s.name)
+	}
+	cacheDir, _ := os.UserCacheDir() // without one, the default is in the working directory
+	var o options
+	cli := kong.Parse(&o, kong.Name("bench"), kong.Description("Measures colcache, checks every answer, and prints Markdown."),
+		kong.Vars{"suites": strings.Join(names, ", "), "workDir": filepath.Join(cacheDir, "colcache-bench")})
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, o)
+	stop()
+	cli.FatalIfErrorf(err)
+}
+
+// run fails on a wrong answer, but only reports a missed target.
+func run(ctx context.Context, o options) (err error) {
+	h, err := newHarness(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, h.close()) }()
+	fmt.Print(h.conditions(ctx))
+	var failures error
+	for _, s := range suites() {
+		if len(o.Suites) > 0 && !slices.Contains(o.Suites, s.name) || ctx.Err() != nil {
+			continue
+		}
+		slog.Info("running", "suite", s.name)
+		out := &section{title: s.title}
+		if err := s.run(ctx, h, out); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.name, err))
+			out = &section{title: s.title, notes: []string{"Failed."}}
+		}
+		fmt.Print(out.markdown())
+	}
+	return errors.Join(failures, ctx.Err())
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/colcache/colcache/internal/tpch"
+)
+
+func TestMarkdownShowsMediansAndMissedTargets(t *testing.T) {
+	out := &section{title: "Title"}
+	ours, theirs := out.overS3("ours"), out.local("theirs")
+	ours.times = []time.Duration{9 * time.Second, time.Second, 2 * time.Second}
+	ours.traffic = []traffic{{0, 3 << 20, 4}, {10, 3 << 20, 5}, {0, 3 << 20, 6}}
+	theirs.times = []time.Duration{4 * time.Second, 6 * time.Second}
+	out.speedup("easy", ours, theirs, 2)
+	out.speedup("hard", ours, theirs, 3)
+	out.noSourceBytes("bytes", ours)
+
+	const want = `
+## Title
+
+| Work | Median s | Range s | From sources | From the S3 cache | Requests |
+| --- | --- | --- | --- | --- | --- |
+| ours | 2.000 | 1.000–9.000 | 0 B | 3.0 MiB | 5 |
+| theirs | 5.000 | 4.000–6.000 |  |  |  |
+
+| Figure | Measured | Target | Met |
+| --- | --- | --- | --- |
+| easy | 2.50x as fast | at least 2x | yes |
+| hard | 2.50x as fast | at least 3x | **no** |
+| bytes | 10 B | none | **no** |
+`
+	if diff := cmp.Diff(want, out.markdown()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnswersMayDifferOnlyByRounding(t *testing.T) {
+	want := [][]string{{"A", "123141078.2283"}}
+	if err := tpch.Compare([][]string{{"A", "123141078.22829962"}}, want); err != nil {
+		t.Error(err)
+	}
+	for _, wrong := range [][][]string{nil, {{"A"}}, {{"B", "123141078.2283"}}, {{"A", "123141079.2283"}}, {{"A", "NULL"}}, {{"A", "NaN"}}} {
+		if tpch.Compare(wrong, want) == nil {
+			t.Errorf("%q passed", wrong)
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/colcache/colcache/internal/fakes3"
+	"github.com/colcache/colcache/internal/objstore"
+)
+
+const (
+	sourcesDir      = "sources"
+	cachesDir       = "caches"
+	parallelUploads = 16
+)
+
+// store is a prefix of this run's own, in the embedded S3 or the user's.
+type store struct {
+	url         string
+	description string
+	config      objstore.Config
+	objects     objstore.Store
+	embedded    *fakes3.Server // nil for the user's
+}
+
+func openStore(ctx context.Context, o options) (*store, error) {
+	s := &store{
+		url:         strings.TrimSuffix(o.Bucket, "/") + "/colcache-bench-" + rand.Text(),
+		description: o.Bucket + ", whose requests and bytes are not counted",
+		config:      objstore.Config{Endpoint: o.EndpointURL, Region: o.Region, PathStyle: o.ForcePathStyle},
+	}
+	if o.Bucket == "" {
+		if err := s.embed(o); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	if s.objects, err = objstore.Open(ctx, s.url, s.config); err != nil {
+		return nil, err
+	}
+	return s, objstore.Check(ctx, s.objects)
+}
+
+func (s *store) embed(o options) (err error) {
+	if s.embedded, err = fakes3.Start(fakes3.Options{Latency: o.Latency, BytesPerSecond: int64(o.Bandwidth)}); err != nil {
+		return err
+	}
+	s.embedded.CreateBucket("bench")
+	s.url, s.config = "s3://bench", objstore.Config{Endpoint: s.embedded.URL(), Region: "us-east-1", PathStyle: true}
+	s.description = fmt.Sprintf("embedded, on the same cores; %v to first byte, %s/s a connection", o.Latency, humanize.Bytes(uint64(o.Bandwidth)))
+	// Mounts and peers inherit these, and so never see the user's credentials.
+	for _, pair := range s.embedded.Env() {
+		name, value, _ := strings.Cut(pair, "=")
+		err = errors.Join(err, os.Setenv(name, value))
+	}
+	return err
+}
+
+// close deletes what this run wrote, also after an interrupt.
+func (s *store) close() error {
+	if s.embedded != nil {
+		s.embedded.Close()
+		return nil
+	}
+	return s.remove(context.Background(), "")
+}
+
+func (s *store) remove(ctx context.Context, prefix string) error {
+	var keys []string
+	for page, err := range objstore.Walk(ctx, s.objects, objstore.ListQuery{Prefix: prefix, Recursive: true}) {
+		if err != nil {
+			return err
+		}
+		for _, object := range page.Objects {
+			keys = append(keys, object.Key)
+		}
+	}
+	return s.objects.Delete(ctx, keys)
+}
+
+// withSources uploads one table's directory, and gives use the URL to mount. It
+// deletes sources and caches afterwards, since the embedded S3 holds them in memory.
+func (s *store) withSources(ctx context.Context, root, table string, use func(url string) error) error {
+	names, err := fs.Glob(os.DirFS(root), table+"/*")
+	if err != nil {
+		return err
+	}
+	uploads, uploadCtx := errgroup.WithContext(ctx)
+	uploads.SetLimit(parallelUploads)
+	for _, name := range names {
+		uploads.Go(func() error { return s.upload(uploadCtx, filepath.Join(root, name), path.Join(sourcesDir, name)) })
+	}
+	if err = uploads.Wait(); err == nil {
+		err = use(s.url + "/" + sourcesDir)
+	}
+	return errors.Join(err, s.remove(ctx, ""))
+}
+
+func (s *store) upload(ctx context.Context, name, key string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err == nil {
+		_, err = s.objects.Put(ctx, key, file, info.Size(), objstore.PutOptions{})
+	}
+	return err
+}
+
+// flags tells a mount how to reach the store.
+func (s *store) flags(more ...string) []string {
+	return append([]string{
+		"--endpoint-url=" + s.config.Endpoint, "--region=" + s.config.Region, fmt.Sprint("--force-path-style=", s.config.PathStyle),
+	}, more...)
+}
+
+// newCache is the URL of an empty S3 cache.
+func (s *store) newCache() string { return s.url + "/" + cachesDir + "/" + rand.Text() }
+
+// traffic is what the embedded S3 served.
+type traffic struct{ sourceBytes, cacheBytes, requests int64 }
+
+func (s *store) counted() bool { return s.embedded != nil }
+
+func (s *store) resetTraffic() {
+	if s.counted() {
+		s.embedded.ResetRequests()
+	}
+}
+
+func (s *store) traffic() (t traffic) {
+	if !s.counted() {
+		return t
+	}
+	for _, request := range s.embedded.Requests() {
+		t.requests++
+		switch {
+		case request.Op != "GET":
+		case strings.HasPrefix(request.Key, sourcesDir+"/"):
+			t.sourceBytes += request.Bytes
+		default:
+			t.cacheBytes += request.Bytes
+		}
+	}
+	return t
+}
