@@ -1,0 +1,38 @@
+package rig
+
+import (
+	"regexp"
+	"testing"
+	"time"
+)
+
+// Patience bounds every wait. It is no claim about speed.
+const Patience = 45 * time.Second
+
+// Check ends the test on an error.
+func Check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually waits for background work to make a condition hold.
+func Eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited %v for %s", Patience, what)
+		}
+	}
+}
+
+// WantMatch expects text to match every regular expression, in any letter case.
+func WantMatch(t *testing.T, what, text string, patterns ...string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile("(?i)" + pattern).MatchString(text) {
+			t.Errorf("%s does not match %q:\n%s", what, pattern, text)
+		}
+	}
+}
