@@ -1,0 +1,247 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/arrow/scalar"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+)
+
+const (
+	batchRows  = 8192
+	int96Bytes = 12
+)
+
+// Scan yields every row of a Parquet file in order, as fields. Constants, by
+// field name, take the place of stored columns. Batches stay valid for ever.
+func Scan(ctx context.Context, file io.ReaderAt, size int64, fields []Field, constants map[string]scalar.Scalar) Batches {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		scan, err := guarded(func() (*scanner, error) { return newScanner(file, size, fields, constants) })
+		for err == nil {
+			var batch arrow.RecordBatch
+			batch, err = guarded(func() (arrow.RecordBatch, error) { return scan.next(ctx) })
+			if err == nil && (batch == nil || !yield(batch, nil)) {
+				return
+			}
+		}
+		yield(nil, err)
+	}
+}
+
+// guarded turns the Parquet reader's panics on damaged input into errors.
+func guarded[T any](read func() (T, error)) (result T, err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case error:
+			err = fmt.Errorf("reading Parquet: %w", cause)
+		default:
+			err = fmt.Errorf("reading Parquet: %v", cause)
+		}
+	}()
+	return read()
+}
+
+type scanner struct {
+	file      *pqarrow.FileReader
+	fields    []Field
+	schema    *arrow.Schema
+	constants map[string]scalar.Scalar
+	stored    []int // each field's index in the file, or -1
+	leaves    map[int]bool
+
+	nextGroup int
+	rowsLeft  int64                   // in the row group being read
+	readers   []*pqarrow.ColumnReader // of that group; nil for a field not stored
+}
+
+func newScanner(source io.ReaderAt, size int64, fields []Field, constants map[string]scalar.Scalar) (*scanner, error) {
+	reader, err := openParquet(io.NewSectionReader(source, 0, size))
+	if err != nil {
+		return nil, err
+	}
+	columns := fieldsOf(reader.Manifest.Fields)
+	if !identifiable(fields, columns) {
+		return nil, errors.New("the file has no field ids, and the table maps no names to them")
+	}
+	s := &scanner{
+		file: reader, fields: fields, schema: Schema(fields), constants: constants,
+		stored: Locate(fields, columns), leaves: map[int]bool{},
+	}
+	for i, field := range fields {
+		if _, constant := constants[field.Name]; constant {
+			s.stored[i] = -1
+		} else if s.stored[i] >= 0 {
+			s.want(field, reader.Manifest.Fields[s.stored[i]])
+		}
+	}
+	return s, nil
+}
+
+func fieldsOf(columns []pqarrow.SchemaField) []arrow.Field {
+	fields := make([]arrow.Field, len(columns))
+	for i, column := range columns {
+		fields[i] = *column.Field
+	}
+	return fields
+}
+
+// want marks the leaves to read. pqarrow can leave out parts of a top-level struct only.
+func (s *scanner) want(field Field, column pqarrow.SchemaField) {
+	before := len(s.leaves)
+	if field.Type.ID() == arrow.STRUCT && column.Field.Type.ID() == arrow.STRUCT {
+		for _, index := range Locate(field.Parts(), fieldsOf(column.Children)) {
+			if index >= 0 {
+				s.wantAll(column.Children[index])
+			}
+		}
+	}
+	if len(s.leaves) == before {
+		s.wantAll(column)
+	}
+}
+
+func (s *scanner) wantAll(column pqarrow.SchemaField) {
+	if len(column.Children) == 0 {
+		s.leaves[column.ColIndex] = true
+	}
+	for _, child := range column.Children {
+		s.wantAll(child)
+	}
+}
+
+// openParquet reads a file by its Parquet types alone, and INT96 as its twelve
+// bytes: as nanoseconds, the common 9999-12-31 would be out of range.
+func openParquet(source *io.SectionReader) (*pqarrow.FileReader, error) {
+	reader, err := file.NewParquetReader(source)
+	if err != nil {
+		return nil, err
+	}
+	footer := reader.MetaData()
+	footer.FileMetaData.KeyValueMetadata = nil
+	if retypeInt96(footer) {
+		encoded, err := footer.Serialize(context.Background())
+		if err != nil {
+			return nil, err
+		}
+		if footer, err = metadata.NewFileMetaData(encoded, nil); err != nil {
+			return nil, err
+		}
+		footer.SetSourceFileSize(source.Size())
+		if reader, err = file.NewParquetReader(source, file.WithMetadata(footer)); err != nil {
+			return nil, err
+		}
+	}
+	var rows int64
+	for _, group := range footer.RowGroups {
+		rows += group.NumRows
+	}
+	if rows != footer.NumRows {
+		return nil, fmt.Errorf("the footer counts %d rows, and its row groups %d", footer.NumRows, rows)
+	}
+	return pqarrow.NewFileReader(reader, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
+}
+
+func retypeInt96(footer *metadata.FileMetaData) (found bool) {
+	for _, element := range footer.FileMetaData.Schema {
+		if element.Type != nil && retype(element.Type) {
+			element.TypeLength, found = new(int32(int96Bytes)), true
+		}
+	}
+	for _, group := range footer.RowGroups {
+		for _, chunk := range group.Columns {
+			if chunk.MetaData != nil && retype(&chunk.MetaData.Type) {
+				chunk.MetaData.Statistics = nil
+			}
+		}
+	}
+	return found
+}
+
+// retype is generic because arrow-go does not export the footer's enum.
+func retype[T ~int64](physical *T) bool {
+	if *physical != T(parquet.Types.Int96) {
+		return false
+	}
+	*physical = T(parquet.Types.FixedLenByteArray)
+	return true
+}
+
+// next gives nil after the last row.
+func (s *scanner) next(ctx context.Context) (arrow.RecordBatch, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	for s.rowsLeft <= 0 {
+		if s.nextGroup == s.file.ParquetReader().NumRowGroups() {
+			return nil, nil
+		}
+		if err := s.startGroup(ctx); err != nil {
+			return nil, err
+		}
+	}
+	rows := min(s.rowsLeft, batchRows)
+	s.rowsLeft -= rows
+	columns := make([]arrow.Array, len(s.fields))
+	for i, field := range s.fields {
+		var err error
+		if columns[i], err = s.column(ctx, i, int(rows)); err != nil {
+			return nil, fmt.Errorf("column %q: %w", field.Name, err)
+		}
+	}
+	return array.NewRecordBatch(s.schema, columns, rows), nil
+}
+
+func (s *scanner) startGroup(ctx context.Context) (err error) {
+	group := s.nextGroup
+	s.nextGroup++
+	s.rowsLeft = s.file.ParquetReader().MetaData().RowGroups[group].NumRows
+	s.readers = make([]*pqarrow.ColumnReader, len(s.fields))
+	for i, index := range s.stored {
+		if index < 0 || s.rowsLeft == 0 {
+			continue
+		}
+		if s.readers[i], err = s.file.GetFieldReader(ctx, index, s.leaves, []int{group}); err != nil {
+			return fmt.Errorf("column %q: %w", s.fields[i].Name, err)
+		}
+	}
+	return nil
+}
+
+func (s *scanner) column(ctx context.Context, i, rows int) (arrow.Array, error) {
+	field := s.fields[i]
+	if s.stored[i] < 0 {
+		return Repeat(ctx, field, field.StandIn(s.constants), rows)
+	}
+	chunked, err := s.readers[i].NextBatch(int64(rows))
+	if err != nil {
+		return nil, err
+	}
+	if chunked.Len() != rows {
+		return nil, fmt.Errorf("it has %d values where the footer promises %d", chunked.Len(), rows)
+	}
+	values := chunked.Chunk(0)
+	if len(chunked.Chunks()) > 1 {
+		if values, err = array.Concatenate(chunked.Chunks(), memory.DefaultAllocator); err != nil {
+			return nil, err
+		}
+	}
+	return Conform(ctx, values, field)
+}
+
+// StandIn is the value of a top-level field that is not read from the file; nil is null.
+func (f Field) StandIn(constants map[string]scalar.Scalar) scalar.Scalar {
+	if value, ok := constants[f.Name]; ok {
+		return value
+	}
+	return f.Default
+}
