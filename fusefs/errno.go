@@ -23,7 +23,8 @@ func (f *filesystem) errno(ctx context.Context, call, path string, err error) sy
 	case errors.Is(err, fs.ErrNotExist):
 		return syscall.ENOENT
 	default:
-		f.log.Warn("answered EIO", "call", call, "path", path, "error", err)
+		// The view logs its own failures; this ties one to a system call.
+		f.log.Debug("answered EIO", "call", call, "path", path, "error", err)
 		return syscall.EIO
 	}
 }

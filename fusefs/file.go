@@ -72,6 +72,7 @@ func (h *fileHandle) Read(request context.Context, dest []byte, offset int64) (f
 	n, err := h.file.ReadAt(ctx, dest, offset)
 	if err == nil && n < len(dest) {
 		err = errShortRead
+		h.fsys.log.Error(err.Error(), "path", h.node.Path, "offset", offset)
 	}
 	if err != nil {
 		return nil, h.fsys.errno(ctx, "read", h.node.Path, err)

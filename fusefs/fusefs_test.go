@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/colcache/colcache/internal/testenv"
 )
 
 func check(t *testing.T, err error) {
@@ -198,4 +200,18 @@ func TestKilledCallerLeavesOpen(t *testing.T) {
 		}
 		_ = reader.Wait()
 	}
+}
+
+func TestUnmountLeavesASuccessorAlone(t *testing.T) {
+	testenv.RequireFUSE(t)
+	dir, tree := t.TempDir(), &fakeView{files: map[string]*fakeFile{"a": {data: []byte("a")}}}
+	first, err := Mount(dir, tree, Options{})
+	check(t, err)
+	open(t, dir+"/a") // keeps the first server alive
+	check(t, first.Unmount())
+	second, err := Mount(dir, tree, Options{})
+	check(t, err)
+	defer func() { check(t, second.Unmount()) }()
+	check(t, first.Unmount())
+	wantContent(t, open(t, dir+"/a"), []byte("a"))
 }

@@ -4,6 +4,7 @@ package fusefs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -45,8 +46,8 @@ type Options struct {
 
 // Server is a mounted, read-only file system.
 type Server struct {
-	dir  string
-	done chan struct{}
+	mount mounttable.Mount
+	done  chan struct{}
 }
 
 // filesystem is what all nodes of one mount share.
@@ -72,7 +73,11 @@ func Mount(dir string, tree View, options Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mount %s: %w", dir, err)
 	}
-	server := &Server{dir: dir, done: make(chan struct{})}
+	entry, _, err := mounttable.Find(dir)
+	if err != nil {
+		return nil, errors.Join(err, mounted.Unmount())
+	}
+	server := &Server{mount: entry, done: make(chan struct{})}
 	go func() {
 		mounted.Wait()
 		close(server.done)
@@ -117,6 +122,11 @@ func (s *Server) Unmount() error {
 	case <-s.done:
 		return nil
 	default:
-		return mounttable.Detach(s.dir)
 	}
+	// After a lazy unmount the directory is bare, or belongs to another mount.
+	current, _, err := mounttable.Find(s.mount.Dir)
+	if errors.Is(err, mounttable.ErrNotMounted) || (err == nil && current != s.mount) {
+		return nil
+	}
+	return mounttable.Detach(s.mount.Dir)
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"syscall"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -43,6 +45,7 @@ func (c *mountCommand) serve(ctx context.Context, ready func(dir string)) error 
 	if err := c.Complete(c.Source); err != nil {
 		return err
 	}
+	signal.Ignore(syscall.SIGPIPE) // the mount outlives whoever reads its log
 	log := newLogger(&c.Settings)
 	dir, err := c.prepareMountpoint(log)
 	if err != nil {
