@@ -19,7 +19,11 @@ import (
 	"github.com/colcache/colcache/internal/tpch"
 )
 
-const startTimeout = 4 * time.Minute
+const (
+	startTimeout = 4 * time.Minute
+	// quickStart spares a short-lived JVM its optimizing compiler.
+	quickStart = "-XX:TieredStopAtLevel=1"
+)
 
 var suite rig.Suite
 

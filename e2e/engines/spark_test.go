@@ -40,7 +40,7 @@ func startSpark(t *testing.T, driver *rig.Node, workers []*rig.Node) *spark.Sess
 		line := append(wrapper, filepath.Join(home, "bin/spark-class"), "org.apache.spark.deploy."+class, "--host", "127.0.0.1", "--webui-port", "0")
 		cmd := exec.Command(line[0], append(line[1:], args...)...)
 		cmd.Env = append(spark.Env(python), "SPARK_HOME="+home, "SPARK_DAEMON_MEMORY=384m", "SPARK_LOCAL_DIRS="+t.TempDir(),
-			"SPARK_MASTER_OPTS=-Dspark.master.rest.enabled=false")
+			"SPARK_MASTER_OPTS=-Dspark.master.rest.enabled=false", "SPARK_DAEMON_JAVA_OPTS="+quickStart)
 		return startServer(t, cmd)
 	}
 
@@ -55,6 +55,7 @@ func startSpark(t *testing.T, driver *rig.Node, workers []*rig.Node) *spark.Sess
 	}
 	session, err := spark.Start(t.Context(), python, t.TempDir(), "spark.master="+master, "spark.executor.memory=1g",
 		"spark.cores.max=2", "spark.scheduler.minRegisteredResourcesRatio=1", "spark.scheduler.maxRegisteredResourcesWaitingTime=120s",
+		"spark.driver.extraJavaOptions="+quickStart, "spark.executor.extraJavaOptions="+quickStart,
 		"spark.sql.files.maxPartitionBytes=4m", "spark.sql.shuffle.partitions=2")
 	rig.Check(t, err)
 	t.Cleanup(session.Close)

@@ -31,7 +31,7 @@ func startTrino(t *testing.T) trino {
 			"http-server.http.port="+port, "discovery.uri=http://127.0.0.1:"+port, "plugin.dir="+plugins),
 		"node.properties": lines("node.environment=test", "node.id=only", "node.data-dir="+data,
 			"node.bind-ip=127.0.0.1", "node.internal-address=127.0.0.1", "node.external-address=127.0.0.1"),
-		"jvm.config": lines("-Xmx3G", "-XX:+UseG1GC", "-XX:TieredStopAtLevel=1",
+		"jvm.config": lines("-Xmx3G", "-XX:+UseG1GC", quickStart,
 			"-Djdk.attach.allowAttachSelf=true", "-Djava.net.preferIPv4Stack=true", "-Dfile.encoding=UTF-8"),
 		"catalog/hive.properties": lines("connector.name=hive", "hive.security=allow-all",
 			"hive.metastore=file", "hive.metastore.catalog.dir=file://"+t.TempDir(),
