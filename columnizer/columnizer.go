@@ -2,49 +2,87 @@
 package columnizer
 
 import (
-	"context"
+	"cmp"
 	"errors"
-	"io"
+	"fmt"
+	"runtime"
 
-	"github.com/colcache/colcache/internal/schema"
+	"github.com/colcache/colcache/internal/pages"
+	"github.com/colcache/colcache/internal/shred"
+	"github.com/colcache/colcache/internal/textio"
 )
 
 // EncoderVersion changes whenever the same source and plan would give other bytes.
-const EncoderVersion = 1
+// It is the same on amd64 and arm64; other builds compress differently, and so have their own.
+const EncoderVersion = 1 + 1000*pages.PortableCompressor
 
-// Options configure a Columnizer.
+const (
+	groupBytes = 32 << 20
+	// A table with more leaves than this has groups of twice the size, to keep its footer small.
+	wideLeaves = 500
+)
+
+// Options configure a Columnizer. The zero value is a good one.
 type Options struct {
-	Workers     int
+	// Workers is how many row groups are encoded at once; 0 means one for each CPU.
+	Workers int
+	// MemoryLimit is the process's. Text in flight takes up to a third of it, and at least one row group.
 	MemoryLimit int64
-	GroupBytes  int64
+	// GroupBytes is the text in a row group, for tests; 0 means the default. It changes the output.
+	GroupBytes int64
 }
 
-// Columnizer converts sources.
-type Columnizer struct{}
+// Columnizer converts sources. All its concurrent calls share its workers and its memory.
+type Columnizer struct {
+	groupBytes int
+	workers    *workers
+	buffers    *buffers
+}
 
-// Sink receives each row group's chunks, in order.
-type Sink func(group int, chunks [][]byte) error
+// New returns a Columnizer. A process needs only one.
+func New(o Options) *Columnizer {
+	count := max(1, cmp.Or(o.Workers, runtime.GOMAXPROCS(0)))
+	budget := int64(count+2) * groupBytes
+	if o.MemoryLimit > 0 {
+		budget = min(budget, max(o.MemoryLimit/3, 1))
+	}
+	return &Columnizer{groupBytes: int(o.GroupBytes), workers: newWorkers(count), buffers: newBuffers(budget)}
+}
 
-// InputError says that a source's bytes are at fault.
+func (c *Columnizer) groupSize(leaves int) int {
+	if leaves > wideLeaves {
+		return cmp.Or(c.groupBytes, 2*groupBytes)
+	}
+	return cmp.Or(c.groupBytes, groupBytes)
+}
+
+// InputError says that a source's bytes are at fault: they are malformed, or past a limit.
+// The errors of a reader, a sink or a context are returned as they are.
 type InputError struct {
-	Line    int64
+	Line    int64 // from 1, or 0 if it is unknown
 	Column  string
 	Message string
-	Misfit  bool
+	// Misfit says that a plan made after Survey and Absorb will take these bytes.
+	Misfit bool
 }
 
-func (e *InputError) Error() string { return e.Message }
+func (e *InputError) Error() string {
+	switch {
+	case e.Line > 0 && e.Column != "":
+		return fmt.Sprintf("line %d, column %q: %s", e.Line, e.Column, e.Message)
+	case e.Line > 0:
+		return fmt.Sprintf("line %d: %s", e.Line, e.Message)
+	}
+	return e.Message
+}
 
-func New(Options) *Columnizer { return &Columnizer{} }
-func (c *Columnizer) Sample(ctx context.Context, key string, src io.ReaderAt, size int64, rule schema.Rule) (schema.Profile, error) {
-	return schema.Profile{}, errors.ErrUnsupported
-}
-func (c *Columnizer) Survey(ctx context.Context, key string, src io.Reader, rule schema.Rule) (schema.Profile, error) {
-	return schema.Profile{}, errors.ErrUnsupported
-}
-func (c *Columnizer) Convert(ctx context.Context, src io.Reader, plan schema.Plan, sink Sink, idle func() bool) (Manifest, error) {
-	return Manifest{}, errors.ErrUnsupported
-}
-func (c *Columnizer) Rebuild(ctx context.Context, text io.Reader, plan schema.Plan, group Group) ([][]byte, error) {
-	return nil, errors.ErrUnsupported
+// blame turns a fault in text that comes after the given lines into an *InputError.
+func blame(err error, linesBefore int64) error {
+	if e, ok := errors.AsType[*shred.Error](err); ok {
+		return &InputError{Line: linesBefore + e.Line, Column: e.Column, Message: e.Message, Misfit: e.Misfit}
+	}
+	if e, ok := errors.AsType[*textio.Error](err); ok {
+		return &InputError{Message: e.Message}
+	}
+	return err
 }

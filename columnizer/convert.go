@@ -1,0 +1,126 @@
+package columnizer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+
+	"github.com/colcache/colcache/internal/pages"
+	"github.com/colcache/colcache/internal/schema"
+	"github.com/colcache/colcache/internal/shred"
+	"github.com/colcache/colcache/internal/textio"
+)
+
+// Sink receives the row groups in order, each as one chunk for every leaf column.
+// The slices are valid only during the call.
+type Sink func(group int, chunks [][]byte) error
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// encoding is an encoder and the last group that it finished.
+type encoding struct {
+	shred.Encoder
+	chunks []pages.Chunk
+	bytes  [][]byte
+	sums   []Chunk
+}
+
+func (e *encoding) finish() {
+	e.chunks = e.Finish()
+	e.bytes, e.sums = make([][]byte, len(e.chunks)), make([]Chunk, len(e.chunks))
+	for i, chunk := range e.chunks {
+		e.bytes[i] = chunk.Bytes
+		e.sums[i] = Chunk{Size: int64(len(chunk.Bytes)), Checksum: crc32.Checksum(chunk.Bytes, castagnoli)}
+	}
+}
+
+func (c *Columnizer) encoder(plan schema.Plan) pipeline[*encoding] {
+	return pipeline[*encoding]{
+		Columnizer: c, dialect: plan.Dialect, size: c.groupSize(len(plan.Leaves())), at: plan.Start,
+		newPass: func() *encoding { return &encoding{Encoder: shred.NewEncoder(plan)} }, finish: (*encoding).finish,
+	}
+}
+
+// Convert reads a source's own bytes and sends its row groups to sink.
+//
+// idle may be nil, and is called from several goroutines. While it is true, the work runs
+// at the lowest CPU priority, and only on workers that no other call wants.
+func (c *Columnizer) Convert(ctx context.Context, src io.Reader, plan schema.Plan, sink Sink, idle func() bool) (Manifest, error) {
+	if len(plan.Columns) == 0 {
+		return Manifest{}, errors.New("columnizer: the plan has no columns")
+	}
+	footer, err := pages.NewFooter(plan.Columns)
+	if err != nil {
+		return Manifest{}, err
+	}
+	var manifest Manifest
+	p := c.encoder(plan)
+	p.idle = idle
+	p.deliver = func(e *encoding, start, end int64) error {
+		counts := e.Counts()
+		manifest.NulledValues += counts.NulledValues
+		manifest.SkippedRows += counts.SkippedRows
+		if counts.Rows == 0 {
+			return nil
+		}
+		if err := footer.Add(counts.Rows, e.chunks); err != nil {
+			return err
+		}
+		manifest.Groups = append(manifest.Groups, Group{Rows: counts.Rows, Start: start, End: end, Chunks: e.sums})
+		return sink(len(manifest.Groups)-1, e.bytes)
+	}
+	// A source with no format was read to its end, and found empty.
+	if plan.Dialect.Format != "" {
+		if err := convertText(ctx, &p, src); err != nil {
+			return Manifest{}, blame(err, 0)
+		}
+	}
+	manifest.Footer, err = footer.Bytes()
+	return manifest, err
+}
+
+func convertText(ctx context.Context, p *pipeline[*encoding], src io.Reader) error {
+	raw, err := textio.Decompress(src, p.dialect.Compression)
+	if err != nil {
+		return err
+	}
+	defer raw.Close()
+	text, err := decode(raw, p.dialect)
+	if err != nil {
+		return err
+	}
+	if _, err := io.CopyN(io.Discard, text, p.at.Offset); err != nil {
+		return fmt.Errorf("reading the lines before the data: %w", err)
+	}
+	return p.run(ctx, text)
+}
+
+// decode reads decompressed bytes as the text that holds the records.
+func decode(raw io.Reader, d schema.Dialect) (io.Reader, error) {
+	text, err := textio.Transcode(raw, d.Encoding)
+	return textio.DropFooter(text, d.SkipFooter, schema.MaxRecordBytes), err
+}
+
+// Rebuild makes one group's chunks again. text is the source's bytes from the group's Start
+// to its End, under a Seekable plan. It fails unless the chunks match the group's checksums.
+func (c *Columnizer) Rebuild(ctx context.Context, text io.Reader, plan schema.Plan, group Group) ([][]byte, error) {
+	var chunks [][]byte
+	p := c.encoder(plan)
+	p.at = schema.Position{Offset: group.Start}
+	p.deliver = func(e *encoding, start, end int64) error {
+		if start == group.Start && end == group.End && slices.Equal(e.sums, group.Chunks) {
+			chunks = e.bytes
+		}
+		return nil
+	}
+	if err := p.run(ctx, io.LimitReader(text, group.End-group.Start)); err != nil {
+		return nil, err
+	}
+	if chunks == nil {
+		return nil, fmt.Errorf("bytes %d to %d of the source do not give the row group in the manifest", group.Start, group.End)
+	}
+	return chunks, nil
+}

@@ -1,0 +1,83 @@
+package columnizer
+
+import (
+	"context"
+	"io"
+
+	"github.com/colcache/colcache/internal/csvscan"
+	"github.com/colcache/colcache/internal/schema"
+	"github.com/colcache/colcache/internal/shred"
+	"github.com/colcache/colcache/internal/textio"
+)
+
+// groupReader cuts text into groups, each of which ends with the first record to reach
+// the group size. So the cuts depend on the content alone.
+type groupReader struct {
+	src     io.Reader
+	dialect schema.Dialect
+	size    int
+	pool    *buffers
+	idle    func() bool
+
+	carry []byte // read, and past the last cut
+	cuts  int
+	ended bool // src has no more
+}
+
+func (g *groupReader) done() bool { return g.ended && len(g.carry) == 0 }
+
+// next returns the next group's text. The caller releases it, even after an error.
+func (g *groupReader) next(ctx context.Context) (*buffer, error) {
+	b := &buffer{pool: g.pool, share: g.size}
+	cutter := csvscan.NewCutter(g.dialect.Dialect)
+	for len(g.carry) > 0 || !g.ended {
+		if err := ctx.Err(); err != nil {
+			return b, err
+		}
+		if len(b.text) > g.size+schema.MaxRecordBytes+2 {
+			return b, g.tooLong(b.text)
+		}
+		if b.room() <= 0 {
+			if err := b.grow(ctx, g.cuts > 0 && g.size > freeBytes, g.idle()); err != nil {
+				return b, err
+			}
+		}
+		if err := g.fill(b); err != nil {
+			return b, err
+		}
+		if cut := cutter.Cut(b.text, g.size); cut >= 0 {
+			g.carry = append(append([]byte(nil), b.text[cut:]...), g.carry...)
+			b.text = b.text[:cut]
+			g.cuts++
+			break
+		}
+	}
+	return b, nil
+}
+
+func (g *groupReader) fill(b *buffer) (err error) {
+	room := b.text[len(b.text) : len(b.text)+min(b.room(), readBytes)]
+	n := copy(room, g.carry)
+	read := func() { n, g.ended, err = textio.Fill(g.src, room) }
+	switch g.carry = g.carry[n:]; {
+	case n > 0:
+	case g.dialect.Compression != "" && g.idle():
+		atLowestPriority(read)
+	default:
+		read()
+	}
+	b.text = b.text[:len(b.text)+n]
+	return err
+}
+
+// tooLong finds the line on which the endless record starts.
+func (g *groupReader) tooLong(text []byte) error {
+	scanner, start := csvscan.NewScanner(g.dialect.Dialect, 1), 0
+	for {
+		end := scanner.Scan(text[:g.size], start, readBytes, false)
+		if end == start {
+			return shred.TooLong(csvscan.CountLines(text[:start]) + 1)
+		}
+		start = end
+	}
+}

@@ -1,0 +1,181 @@
+package columnizer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/colcache/colcache/internal/csvscan"
+	"github.com/colcache/colcache/internal/schema"
+	"github.com/colcache/colcache/internal/shred"
+	"github.com/colcache/colcache/internal/sniff"
+	"github.com/colcache/colcache/internal/textio"
+)
+
+const (
+	headBytes   = 256 << 10
+	longestHead = schema.MaxRecordBytes + slackBytes
+)
+
+// opened is a source whose head has been read and sniffed.
+type opened struct {
+	profile schema.Profile
+	head    sniff.Head
+	rest    io.Reader // the text after the head
+	raw     *textio.Reader
+}
+
+// Survey profiles a source from all its bytes.
+func (c *Columnizer) Survey(ctx context.Context, key string, src io.Reader, rule schema.Rule) (schema.Profile, error) {
+	o, err := c.open(ctx, key, src, rule)
+	if err != nil {
+		return schema.Profile{}, err
+	}
+	defer o.raw.Close()
+	body := io.MultiReader(bytes.NewReader(o.body()), o.rest)
+	total, err := c.survey(ctx, &o.profile, body)
+	return conclude(o.profile, total, err)
+}
+
+func (o *opened) body() []byte {
+	if o.profile.Dialect.Format == "" {
+		return nil
+	}
+	return o.head.Text[o.profile.Body.Offset:]
+}
+
+func conclude(p schema.Profile, totalLabel string, err error) (schema.Profile, error) {
+	if err != nil {
+		return schema.Profile{}, err
+	}
+	if err := sniff.RefuseTotals(p, totalLabel); err != nil {
+		return schema.Profile{}, &InputError{Message: err.Error()}
+	}
+	return p, nil
+}
+
+// survey adds the evidence of whole records to p. It returns the label of a row of totals at their end.
+func (c *Columnizer) survey(ctx context.Context, p *schema.Profile, records io.Reader) (totalLabel string, err error) {
+	sniffed := *p
+	pipe := pipeline[shred.Surveyor]{
+		Columnizer: c, dialect: p.Dialect, size: c.groupSize(1), at: p.Body,
+		newPass: func() shred.Surveyor { return shred.NewSurveyor(sniffed) },
+		before:  func(text []byte) { totalLabel = sniff.TotalLabel(text, sniffed.Dialect) },
+		deliver: func(s shred.Surveyor, _, _ int64) error { return addEvidence(p, s.Evidence()) },
+	}
+	err = pipe.run(ctx, records)
+	return totalLabel, err
+}
+
+func addEvidence(p *schema.Profile, evidence []schema.Evidence) error {
+	if p.Dialect.Format != schema.JSONL {
+		schema.MergeByPosition(p.Columns, evidence)
+		return nil
+	}
+	if p.Columns = schema.MergeByKey(p.Columns, evidence); schema.CountLeaves(p.Columns) > schema.MaxLeaves {
+		return &InputError{Message: shred.TooManyKeys().Message}
+	}
+	return nil
+}
+
+// peek returns a reader's first bytes, and a reader that still has them.
+func peek(r io.Reader) ([]byte, io.Reader, error) {
+	magic := make([]byte, sniff.MagicLen)
+	n, ended, err := textio.Fill(r, magic)
+	if ended {
+		return magic[:n], bytes.NewReader(magic[:n]), nil
+	}
+	return magic[:n], io.MultiReader(bytes.NewReader(magic[:n]), r), err
+}
+
+// open decides the dialect. Sample and Survey both come here, so they agree. The caller closes raw.
+func (c *Columnizer) open(ctx context.Context, key string, src io.Reader, rule schema.Rule) (*opened, error) {
+	if err := rule.Validate(); err != nil {
+		return nil, err
+	}
+	magic, src, err := peek(src)
+	if err != nil {
+		return nil, err
+	}
+	outer := schema.Dialect{Compression: sniff.Compression(key, magic)}
+	if rule.SkipFooter != nil {
+		outer.SkipFooter = *rule.SkipFooter
+	}
+	o := &opened{}
+	if o.raw, err = textio.Decompress(src, outer.Compression); err != nil {
+		return nil, blame(err, 0)
+	}
+	if magic, src, err = peek(o.raw); err == nil {
+		outer.Encoding, err = sniff.Encoding(magic, rule)
+	}
+	if err == nil {
+		o.rest, err = decode(src, outer)
+	}
+	if err == nil {
+		err = c.sniffHead(ctx, o, key, rule)
+	}
+	if err != nil {
+		o.raw.Close()
+		return nil, blame(err, 0)
+	}
+	d := &o.profile.Dialect
+	d.Compression, d.Encoding, d.SkipFooter = outer.Compression, outer.Encoding, outer.SkipFooter
+	return o, nil
+}
+
+// sniffHead reads a head that is long enough to show the dialect.
+func (c *Columnizer) sniffHead(ctx context.Context, o *opened, key string, rule schema.Rule) error {
+	err := sniff.ErrShort
+	for size := headBytes; errors.Is(err, sniff.ErrShort); size *= 4 {
+		if o.head.Longest {
+			return &InputError{Message: "at the start, " + shred.TooLong(0).Message}
+		}
+		if size == 4*freeBytes {
+			if err := c.buffers.holdOversize(ctx); err != nil {
+				return err
+			}
+			defer func() { <-c.buffers.oversize }()
+		}
+		if o.head.Longest = size >= schema.MaxRecordBytes; o.head.Longest {
+			size = longestHead
+		}
+		if err := o.readHead(ctx, size); err != nil {
+			return err
+		}
+		o.profile, err = sniff.Sniff(key, o.head, rule)
+	}
+	p := &o.profile
+	if p.Body.Offset > 0 {
+		if err := shred.CheckUTF8(o.head.Text[p.FirstRow.Offset:p.Body.Offset], p.FirstRow.Lines); err != nil {
+			return err
+		}
+	}
+	if err != nil {
+		return &InputError{Message: err.Error()}
+	}
+	if p.First != nil {
+		p.Columns = make([]schema.Evidence, len(p.First))
+	}
+	return nil
+}
+
+func (o *opened) readHead(ctx context.Context, size int) error {
+	for h := &o.head; len(h.Text) < size && !h.Complete; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		want := size
+		if len(h.Text) == 0 {
+			want = firstBytes
+		}
+		text := append(make([]byte, 0, want+csvscan.Padding), h.Text...)
+		n, _, err := textio.Fill(o.rest, text[len(text):want])
+		if err != nil {
+			return err
+		}
+		h.Text = text[:len(text)+n]
+		h.Complete = len(h.Text) < want
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package pages
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/klauspost/compress/s2"
+)
+
+// Chunk is a column chunk, and what the footer says of it.
+type Chunk struct {
+	Bytes []byte
+
+	size, uncompressed int64
+	dictionarySize     int64
+	levels, present    int64
+	plainPages         int32
+	deltaPages         int32
+	indexPages         int32
+	min, max           []byte
+}
+
+// writeValues writes the open page's values after their levels.
+func (c *Column) writeValues(body []byte, levelCount int) {
+	spread := c.bounds.addNumbers(c.numbers, c.physical)
+	// Readers differ on deltas that wrap, so those are never written.
+	narrow := spread < 1<<30 || spread < 1<<54 && c.physical == parquet.Types.Int64
+	if c.isInteger() && len(c.numbers) > 1 && narrow {
+		c.writeData(appendDeltas(body, c.numbers), levelCount, parquet.Encodings.DeltaBinaryPacked)
+		c.chunk.deltaPages++
+	} else {
+		c.writeData(append(c.appendNumbers(body, c.numbers), c.plain...), levelCount, parquet.Encodings.Plain)
+		c.chunk.plainPages++
+	}
+	c.numbers, c.plain = c.numbers[:0], c.plain[:0]
+}
+
+func (c *Column) appendNumbers(dst []byte, numbers []uint64) []byte {
+	switch c.physical {
+	case parquet.Types.Boolean:
+		return appendPacked(dst, numbers, 1)
+	case parquet.Types.Int32, parquet.Types.Float:
+		for _, v := range numbers {
+			dst = binary.LittleEndian.AppendUint32(dst, uint32(v))
+		}
+	default:
+		dst = slices.Grow(dst, 8*len(numbers))
+		for _, v := range numbers {
+			dst = binary.LittleEndian.AppendUint64(dst, v)
+		}
+	}
+	return dst
+}
+
+func (c *Column) writeDictionary(buf []byte) {
+	d := &c.dictionary
+	c.bounds.addNumbers(d.numbers, c.physical)
+	body := c.appendNumbers(c.scratch.body[:0], d.numbers)
+	if c.parse == nil {
+		for _, e := range d.entries {
+			c.bounds.addText(e.span.In(buf))
+			body = appendText(body, e.span.In(buf))
+		}
+	}
+	c.writePage(body, dictionaryPage, len(d.entries), int(parquet.Encodings.Plain))
+	c.chunk.dictionarySize = int64(len(c.chunk.Bytes))
+
+	width := max(1, bits.Len(uint(len(d.entries)-1)))
+	var last page
+	for _, p := range c.waiting {
+		body = append(c.scratch.body[:0], c.waitingLevels[last.levelsEnd:p.levelsEnd]...)
+		body = appendIndexes(body, d.indexes[last.indexesEnd:p.indexesEnd], width)
+		c.writeData(body, p.levels, parquet.Encodings.RLEDict)
+		c.chunk.indexPages++
+		last = p
+	}
+}
+
+func (c *Column) writeData(body []byte, levelCount int, encoding parquet.Encoding) {
+	rle := int(parquet.Encodings.RLE)
+	c.writePage(body, dataPage, levelCount, int(encoding), rle, rle)
+	c.chunk.levels += int64(levelCount)
+}
+
+// pageKind is a page type, and the PageHeader field that holds its details.
+type pageKind struct{ number, field int }
+
+var dataPage, dictionaryPage = pageKind{0, 5}, pageKind{2, 7}
+
+// writePage compresses body and appends it with its header, in Thrift's compact protocol.
+func (c *Column) writePage(body []byte, kind pageKind, details ...int) {
+	const nextInt32, structType, stop = 0x15, 0x0c, 0
+	s := c.scratch
+	s.body = body
+	s.compressed = s2.EncodeSnappy(slices.Grow(s.compressed[:0], s2.MaxEncodedLen(len(body))), body)
+
+	out := c.chunk.Bytes
+	for _, v := range [...]int{kind.number, len(body), len(s.compressed)} {
+		out = binary.AppendVarint(append(out, nextInt32), int64(v))
+	}
+	out = append(out, byte(kind.field-3)<<4|structType)
+	for _, v := range details {
+		out = binary.AppendVarint(append(out, nextInt32), int64(v))
+	}
+	out = append(out, stop, stop)
+	c.chunk.uncompressed += int64(len(out) - len(c.chunk.Bytes) + len(body))
+	c.chunk.Bytes = append(out, s.compressed...)
+}

@@ -1,0 +1,82 @@
+package schema
+
+import "github.com/colcache/colcache/internal/values"
+
+// habits are the spellings that a table's unambiguous columns show.
+type habits struct {
+	// settled holds DMY or MDY, and Point or Comma, where the table shows one and not the other.
+	settled values.Readings
+	// commaDelimited makes "1,5" as likely a list as a number.
+	commaDelimited bool
+}
+
+func (t Table) habits(rule Rule) habits {
+	h := habits{commaDelimited: t.Delimiter == ',' && rule.Decimal == ""}
+	var points, groupingCommas, decimalCommas, dayFirst, monthFirst bool
+	walk(t.Columns, func(c *Column) {
+		has := func(r values.Readings) bool { return c.Readings&r != 0 }
+		points = points || has(values.Point) && !has(values.Comma)
+		groupingCommas = groupingCommas || has(values.Point) && !has(values.Comma|values.Float|values.Int)
+		decimalCommas = decimalCommas || has(values.CommaFloat) && !has(values.Point|values.CommaInt)
+		dayFirst = dayFirst || has(values.DMY) && !has(values.MDY)
+		monthFirst = monthFirst || has(values.MDY) && !has(values.DMY)
+	})
+	switch {
+	case rule.Decimal == "," || decimalCommas && !points && !h.commaDelimited:
+		h.settled |= values.Comma
+	case rule.Decimal == "." || groupingCommas && !decimalCommas:
+		h.settled |= values.Point
+	}
+	switch {
+	case dayFirst && !monthFirst:
+		h.settled |= values.DMY
+	case monthFirst && !dayFirst:
+		h.settled |= values.MDY
+	}
+	return h
+}
+
+// choose returns the reading for values that survive all of these, or 0 for text.
+func (h habits) choose(readings values.Readings) values.Readings {
+	for _, family := range [...]values.Readings{
+		values.Custom, values.Bool, values.Int, h.settled & values.Comma, values.Float, values.ISO, h.settled,
+	} {
+		if readings&family != 0 {
+			return (readings & family).Narrowest()
+		}
+	}
+	for _, family := range [...]values.Readings{values.DMY, values.MDY, values.Point} {
+		if readings != 0 && readings&^family == 0 {
+			return readings.Narrowest()
+		}
+	}
+	// 1.234.567 may be a code; only a decimal comma is beyond doubt.
+	if readings == values.CommaFloat && !h.commaDelimited {
+		return readings
+	}
+	return 0
+}
+
+// decide gives a type to each column that has none.
+func (t Table) decide(rule Rule) {
+	h := t.habits(rule)
+	walk(t.Columns, func(c *Column) {
+		if c.Kind == "" {
+			c.Type = h.typeOf(c)
+		}
+	})
+}
+
+func (h habits) typeOf(c *Column) values.Type {
+	switch reading := h.choose(c.Readings); {
+	case reading != 0:
+		return values.Type{Kind: reading.Kind(), Reading: reading}
+	case c.Shapes&^(Cell|String) == 0:
+		return values.Type{Kind: values.Text}
+	case c.Shapes == Object && len(c.Children) > 0:
+		return values.Type{Kind: values.Struct}
+	case c.Shapes == Array:
+		return values.Type{Kind: values.List}
+	}
+	return values.Type{Kind: values.JSON}
+}

@@ -1,0 +1,258 @@
+package schema
+
+import (
+	"strings"
+
+	"github.com/colcache/colcache/internal/csvscan"
+	"github.com/colcache/colcache/internal/values"
+)
+
+// The limits on a source.
+const (
+	MaxLeaves      = 16384
+	MaxDepth       = 120
+	MaxRecordBytes = 64 << 20
+	// MaxNestedKeys is the most keys in a struct. An object with more is a map in disguise, and stays JSON text.
+	MaxNestedKeys = 1024
+)
+
+// Format is a family of text formats. An empty source has none.
+type Format string
+
+// The formats.
+const (
+	CSV   Format = "csv"
+	Hive  Format = "hive"
+	Lines Format = "lines"
+	JSONL Format = "jsonl"
+)
+
+// Dialect is how a source's bytes become records of fields.
+type Dialect struct {
+	Format      Format `json:"format,omitempty"`
+	Compression string `json:"compression,omitempty"`
+	Encoding    string `json:"encoding,omitempty"` // empty for UTF-8
+	csvscan.Dialect
+	// Null is the unquoted text that stands for null.
+	Null string `json:"null,omitempty"`
+	// Trailing lets a row end with one more delimiter.
+	Trailing bool `json:"trailing,omitempty"`
+	// Pad lets a row end early.
+	Pad        bool `json:"pad,omitempty"`
+	SkipFooter int  `json:"skip_footer,omitempty"`
+}
+
+// Position is a place in the decompressed, UTF-8 text.
+type Position struct {
+	Offset int64 `json:"offset,omitempty"`
+	Lines  int64 `json:"lines,omitempty"` // before it
+}
+
+// Verdict is what one source, by itself, says about having a header.
+type Verdict string
+
+// The verdicts. Likely and Unlikely come from the source's name alone.
+const (
+	HeaderYes      Verdict = "yes"
+	HeaderLikely   Verdict = "likely"
+	HeaderConflict Verdict = "conflict"
+	HeaderUnlikely Verdict = "unlikely"
+	HeaderNo       Verdict = "no"
+)
+
+// Profile is what some bytes of one source show.
+type Profile struct {
+	// Rule is the one that the source was read under, without its path.
+	Rule    Rule    `json:"rule,omitzero"`
+	Dialect Dialect `json:"dialect"`
+	// FirstRow comes after any titles. Body is the row after it in delimited text, and FirstRow in JSON Lines.
+	FirstRow  Position `json:"first_row,omitzero"`
+	Body      Position `json:"body,omitzero"`
+	First     []string `json:"first,omitempty"`
+	Header    Verdict  `json:"header,omitempty"`
+	HeaderWhy string   `json:"header_why,omitempty"`
+	// Columns is the evidence from Body on.
+	Columns []Evidence `json:"columns,omitempty"`
+}
+
+// Shapes is a set of the forms that a column's values take. The numbers are stored in table records.
+type Shapes uint8
+
+// Cell is a field of delimited text, and Sprawl an object with too many keys. The others are JSON's.
+const (
+	Cell Shapes = 1 << iota
+	String
+	Number
+	Boolean
+	Object
+	Array
+	Sprawl
+)
+
+// Facts is what a column's values have in common.
+type Facts struct {
+	// Shapes is empty until there is a value.
+	Shapes Shapes `json:"shapes,omitempty"`
+	// Readings are those that every value survives.
+	Readings values.Readings `json:"readings,omitempty"`
+	// Odd is the value that left no reading, and Lost what the ones before it had survived.
+	Odd  string          `json:"odd,omitempty"`
+	Lost values.Readings `json:"lost,omitempty"`
+}
+
+// Note adds a value's shape and those of the column's readings that it survives.
+func (f *Facts) Note(shape Shapes, survivors values.Readings, text []byte) {
+	const longestExample = 40
+	if survivors == 0 && (f.Shapes == 0 || f.Readings != 0) {
+		f.Odd, f.Lost = strings.ToValidUTF8(string(text[:min(len(text), longestExample)]), ""), f.Readings
+	}
+	f.Shapes, f.Readings = f.Shapes|shape, survivors
+}
+
+// Open returns the readings that the next value must be tried with.
+func (f *Facts) Open(allowed values.Readings) values.Readings {
+	if f.Shapes == 0 {
+		return allowed
+	}
+	return f.Readings & allowed
+}
+
+// add takes in the facts of later values.
+func (f *Facts) add(later Facts) {
+	switch {
+	case f.Shapes == 0:
+		*f = later
+	case later.Shapes != 0:
+		if f.Readings != 0 && f.Readings&later.Readings == 0 {
+			f.Odd, f.Lost = later.Odd, f.Readings
+		}
+		f.Shapes, f.Readings = f.Shapes|later.Shapes, f.Readings&later.Readings
+	}
+}
+
+// Evidence is the facts of one column of one source.
+type Evidence struct {
+	Key string `json:"key,omitempty"`
+	Facts
+	// Children are an object's keys, or an array's one element.
+	Children []Evidence `json:"children,omitempty"`
+}
+
+// elementName is the key of an array's child.
+const elementName = "element"
+
+// Element returns the evidence for an array's elements.
+func Element(e Evidence) []Evidence {
+	e.Key = elementName
+	return []Evidence{e}
+}
+
+// MergeByPosition adds later evidence for the columns of delimited text.
+func MergeByPosition(columns, later []Evidence) {
+	for i := range later {
+		columns[i].add(later[i].Facts)
+	}
+}
+
+// MergeByKey returns columns with later evidence for JSON keys added.
+func MergeByKey(columns, later []Evidence) []Evidence {
+	index := make(map[string]int, len(columns))
+	for i, c := range columns {
+		index[c.Key] = i
+	}
+	for _, e := range later {
+		i, known := index[e.Key]
+		if !known {
+			columns = append(columns, e)
+			continue
+		}
+		c := &columns[i]
+		c.add(e.Facts)
+		if c.Children = MergeByKey(c.Children, e.Children); len(c.Children) > MaxNestedKeys {
+			c.Shapes |= Sprawl
+		}
+		if !c.nests() {
+			c.Children = nil
+		}
+	}
+	return columns
+}
+
+func (f *Facts) nests() bool { return f.Shapes == Object || f.Shapes == Array }
+
+// CountLeaves returns how many leaf columns the evidence would make.
+func CountLeaves(columns []Evidence) int {
+	n := 0
+	for _, c := range columns {
+		n += max(1, CountLeaves(c.Children))
+	}
+	return n
+}
+
+// Syntax returns how values are spelled in a format, under this rule.
+func (r Rule) Syntax(format Format) *values.Syntax {
+	return &values.Syntax{
+		JSON: format == JSONL, Blanks: format != JSONL, Words: format == CSV && r.Null == nil,
+		DecimalComma: r.Decimal == ",", DecimalPoint: r.Decimal == ".", DateFormat: r.DateFormat,
+	}
+}
+
+// Readings returns those that the rule leaves open.
+func (r Rule) Readings() values.Readings {
+	readings := values.All &^ values.Custom
+	if r.DateFormat != "" {
+		readings = values.All &^ (values.DMY | values.MDY)
+	}
+	switch r.Decimal {
+	case ",":
+		readings &^= values.Float | values.Point
+	case ".":
+		readings &^= values.Comma
+	}
+	return readings
+}
+
+// evidence returns the profile's columns under their names, with the first row counted if it is data.
+func (p Profile) evidence(header bool) []Evidence {
+	if !p.delimited() {
+		return p.Columns
+	}
+	columns := make([]Evidence, len(p.Columns))
+	if header {
+		for i, name := range headerNames(p.First) {
+			columns[i] = Evidence{Key: name, Facts: p.Columns[i].Facts}
+		}
+		return columns
+	}
+	syntax, declared := p.Rule.Syntax(p.Dialect.Format), p.Rule.Declared()
+	for i := range columns {
+		c := &columns[i]
+		if c.Key = positionalName(i); len(declared) == len(columns) {
+			c.Key = declared[i].Name
+		}
+		if cell := []byte(p.First[i]); !syntax.Missing(cell) {
+			c.Note(Cell, syntax.Survivors(cell, p.Rule.Readings()), cell)
+		}
+		c.add(p.Columns[i].Facts)
+	}
+	return columns
+}
+
+func (p Profile) delimited() bool { return p.Dialect.Format != JSONL && !p.empty() }
+func (p Profile) empty() bool     { return p.Dialect.Format == "" }
+
+// names returns the source's keys, or what its first row would name as a header.
+func (p Profile) names() nameSet {
+	names := nameSet{}
+	for _, cell := range p.First {
+		if name := strings.TrimSpace(cell); name != "" {
+			names[Fold(name)] = true
+		}
+	}
+	if p.Dialect.Format == JSONL {
+		for _, c := range p.Columns {
+			names[Fold(c.Key)] = true
+		}
+	}
+	return names
+}

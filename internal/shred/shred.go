@@ -1,0 +1,79 @@
+// Package shred splits the records of one row group into columns, to encode them or to
+// gather evidence of their types. It works a window at a time, to stay in the CPU's cache,
+// and it unescapes values in place, so it changes the text.
+package shred
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/colcache/colcache/internal/csvscan"
+	"github.com/colcache/colcache/internal/schema"
+)
+
+// Error is a fault in the text.
+type Error struct {
+	Line    int64 // from 1, within the text
+	Column  string
+	Message string
+	// Misfit says that the value is sound, and a wider table would take it.
+	Misfit bool
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
+
+// Counts describes the text read so far.
+type Counts struct{ Rows, Lines, NulledValues, SkippedRows int64 }
+
+// Pass is one reading of a text of whole records, which has csvscan.Padding to spare.
+type Pass interface {
+	// Start begins a text. The one before it, if any, was read to its end.
+	Start(text []byte)
+	// Step reads a window, and reports whether it was the last. Its errors are *Error.
+	Step() (done bool, err error)
+	Counts() Counts
+}
+
+// progress is a pass's place in its text.
+type progress struct {
+	text   []byte
+	at     int
+	counts Counts
+}
+
+func (p *progress) Counts() Counts { return p.counts }
+
+// windowSize keeps enough rows in a window to make each column's turn worthwhile.
+func windowSize(leaves int) int { return min(max(128<<10, leaves*512), 2<<20) }
+
+// TooLong is the refusal of a record that starts on the given line.
+func TooLong(line int64) *Error {
+	return &Error{Line: line, Message: fmt.Sprintf(
+		"the record is longer than the limit of %d MiB, or a quote is never closed", schema.MaxRecordBytes>>20)}
+}
+
+// CheckUTF8 refuses text that is not UTF-8 and comes after the given number of lines.
+func CheckUTF8(text []byte, linesBefore int64) error {
+	if utf8.Valid(text) {
+		return nil
+	}
+	at := 0
+	for {
+		r, size := utf8.DecodeRune(text[at:])
+		if r == utf8.RuneError && size == 1 {
+			break
+		}
+		at += size
+	}
+	return &Error{Line: linesBefore + csvscan.CountLines(text[:at]) + 1, Message: fmt.Sprintf(
+		"byte 0x%02X is not valid UTF-8; set `encoding` in a [[table]] rule, for example to \"windows-1252\"", text[at])}
+}
+
+func excerpt(text []byte) string {
+	const longest = 60
+	if len(text) > longest {
+		return fmt.Sprintf("%q...", strings.ToValidUTF8(string(text[:longest]), ""))
+	}
+	return fmt.Sprintf("%q", text)
+}

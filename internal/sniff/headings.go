@@ -1,0 +1,109 @@
+package sniff
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/colcache/colcache/internal/schema"
+	"github.com/colcache/colcache/internal/textio"
+)
+
+const (
+	mostTitles   = 40
+	mostHeadings = 4 // rows of units and the like
+)
+
+// titleRows returns how many rows are clearly titles above a header.
+func (s *sniffer) titleRows(rows []row) int {
+	width := commonWidth(rows)
+	isComment := func(r row) bool { return strings.HasPrefix(r.cells[0], "#") }
+	n := slices.IndexFunc(rows, func(r row) bool { return len(r.cells) == width && 2*r.filled() > width })
+	if n <= 0 || n > mostTitles || width == 1 {
+		return 0
+	}
+	titles, body := rows[:n], ofWidth(rows[n+1:], width)
+	verdict, _ := s.compare(rows[n], body).byType()
+	for _, r := range ofWidth(titles, width) {
+		if s.compare(r, body).like > 0 && rows[n-1].filled() > 0 {
+			return 0 // a sparse row of data
+		}
+	}
+	setApart := rows[n-1].filled() == 0 && titles[0].filled() > 0 && len(ofWidth(titles, width)) == 0 ||
+		!slices.ContainsFunc(titles, func(r row) bool { return !r.blank && (!isComment(r) || len(r.cells) == width) })
+	if verdict == schema.HeaderYes || setApart && (verdict == "" || isComment(titles[0])) {
+		return n
+	}
+	return 0
+}
+
+// refuseHeadings refuses rows around the header that are clearly not data, unless the rule has spoken.
+func (s *sniffer) refuseHeadings(l layout, verdict schema.Verdict) error {
+	if s.rule.SkipLines != nil || verdict == schema.HeaderNo || l.dialect.Format != schema.CSV || l.faults > 0 {
+		return nil
+	}
+	line := func(i int) int64 { return s.position(l.rows[i].start).Lines + 1 }
+	const keep = "or to 0 to keep such rows as data"
+	if l.gap > 0 && l.gap <= mostTitles {
+		if c := s.compare(l.rows[l.gap], l.rows[l.gap+1:]); c.unlike > 0 && c.like == 0 && c.typed == 0 &&
+			l.rows[l.gap].filled() == l.width && s.compare(l.rows[0], l.rows[1:]).unlike == 0 {
+			return fmt.Errorf("line %d looks like the header; set `skip_lines` to %d, %s", line(l.gap), line(l.gap)-1, keep)
+		}
+	}
+	if second := slices.IndexFunc(l.rows[1:], func(r row) bool { return r.filled() > 0 }) + 1; second > 0 &&
+		verdict != schema.HeaderYes && s.rule.Header == nil &&
+		l.width > 2 && l.rows[0].filled() <= 1 && l.rows[second].filled() == l.width {
+		return fmt.Errorf("line %d looks like a title; set `skip_lines` to %d, %s", line(0), line(second)-1, keep)
+	}
+	if len(s.rule.Columns) > 0 && s.rule.OnBadRow != "" {
+		return nil
+	}
+	for i := min(mostHeadings, len(l.rows)-3); i > 0; i-- {
+		if c := s.compare(l.rows[i], l.rows[i+1:]); c.unlike > 1 && c.like == 0 && s.allHeadings(l.rows[1:i], l.rows[i+1:]) {
+			return fmt.Errorf("line %d has words over columns of numbers or dates, like units or a second header; "+
+				"set `skip_lines` to %d if it is the header, to %d with `header` = false and `columns` if it is not, %s",
+				line(i), line(i)-1, line(i), keep)
+		}
+	}
+	return nil
+}
+
+func (s *sniffer) allHeadings(rows, body []row) bool {
+	return !slices.ContainsFunc(rows, func(r row) bool { return s.compare(r, body).like > 0 })
+}
+
+// TotalLabel returns the first cell of the last line of a source, if it says that the
+// line holds totals, and no other line of this final piece of text does.
+func TotalLabel(final []byte, d schema.Dialect) string {
+	const longestLabel = 32
+	start := textio.FooterStart(final, 1)
+	around := " \"" + string(rune(d.Delimiter))
+	line := bytes.TrimLeft(final[start:], around)
+	label := line[:min(len(line), longestLabel)]
+	if end := bytes.IndexAny(label, around[1:]+"\r\n"); end >= 0 {
+		label = label[:end]
+	}
+	words := []string{"total", "totals", "grand total", "sum", "summe", "gesamt", "insgesamt", "totale", "totaal", "合計", "合计", "итого"}
+	if !slices.Contains(words, strings.ToLower(strings.TrimRight(string(label), ": "))) {
+		return ""
+	}
+	for line := range bytes.Lines(final[:start]) {
+		if bytes.HasPrefix(bytes.TrimLeft(line, around), label) {
+			return ""
+		}
+	}
+	return string(label)
+}
+
+// RefuseTotals refuses a row of totals whose label would turn a typed column to text.
+func RefuseTotals(p schema.Profile, label string) error {
+	spoilt := func(e schema.Evidence) bool {
+		return e.Lost != 0 && strings.TrimSpace(e.Odd) == strings.TrimSpace(label)
+	}
+	if label == "" || p.Dialect.Format != schema.CSV || p.Rule.SkipFooter != nil || p.Rule.OnBadRow != "" ||
+		!slices.ContainsFunc(p.Columns, spoilt) {
+		return nil
+	}
+	return fmt.Errorf("the last row, %q, looks like totals; set `skip_footer` to 1, or to 0 to keep it as data", label)
+}
