@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,8 +38,9 @@ func startSpark(t *testing.T, driver *rig.Node, workers []*rig.Node) *spark.Sess
 	home, port := strings.TrimSpace(string(out)), freePort(t)
 	master := "spark://127.0.0.1:" + port
 	daemon := func(wrapper []string, class string, args ...string) *server {
-		line := append(wrapper, filepath.Join(home, "bin/spark-class"), "org.apache.spark.deploy."+class, "--host", "127.0.0.1", "--webui-port", "0")
-		cmd := exec.Command(line[0], append(line[1:], args...)...)
+		start := []string{filepath.Join(home, "bin/spark-class"), "org.apache.spark.deploy." + class, "--host", "127.0.0.1", "--webui-port", "0"}
+		line := slices.Concat(wrapper, start, args)
+		cmd := exec.Command(line[0], line[1:]...)
 		cmd.Env = append(spark.Env(python), "SPARK_HOME="+home, "SPARK_DAEMON_MEMORY=384m", "SPARK_LOCAL_DIRS="+t.TempDir(),
 			"SPARK_MASTER_OPTS=-Dspark.master.rest.enabled=false", "SPARK_DAEMON_JAVA_OPTS="+quickStart)
 		return startServer(t, cmd)

@@ -126,7 +126,7 @@ func (q Query) Check(ctx context.Context, db *duck.DB) error {
 		err = Compare(rows, q.Answer)
 	}
 	if err != nil {
-		return fmt.Errorf("Q%d: %w", q.Number, err)
+		return fmt.Errorf("query %d: %w", q.Number, err)
 	}
 	return nil
 }
