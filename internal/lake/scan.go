@@ -69,7 +69,7 @@ func newScanner(source io.ReaderAt, size int64, fields []Field, constants map[st
 	if err != nil {
 		return nil, err
 	}
-	columns := fieldsOf(reader.Manifest.Fields)
+	columns := StoredFields(reader.Manifest.Fields)
 	if !identifiable(fields, columns) {
 		return nil, errors.New("the file has no field ids, and the table maps no names to them")
 	}
@@ -87,7 +87,8 @@ func newScanner(source io.ReaderAt, size int64, fields []Field, constants map[st
 	return s, nil
 }
 
-func fieldsOf(columns []pqarrow.SchemaField) []arrow.Field {
+// StoredFields gives the columns of one level of a file, for Locate.
+func StoredFields(columns []pqarrow.SchemaField) []arrow.Field {
 	fields := make([]arrow.Field, len(columns))
 	for i, column := range columns {
 		fields[i] = *column.Field
@@ -99,7 +100,7 @@ func fieldsOf(columns []pqarrow.SchemaField) []arrow.Field {
 func (s *scanner) want(field Field, column pqarrow.SchemaField) {
 	before := len(s.leaves)
 	if field.Type.ID() == arrow.STRUCT && column.Field.Type.ID() == arrow.STRUCT {
-		for _, index := range Locate(field.Parts(), fieldsOf(column.Children)) {
+		for _, index := range Locate(field.Parts(), StoredFields(column.Children)) {
 			if index >= 0 {
 				s.wantAll(column.Children[index])
 			}

@@ -16,6 +16,9 @@ var ErrNoRoom = errors.New("the columns outgrow the twin's declared size")
 // ChunkReader gives the checked bytes of one chunk.
 type ChunkReader func(group, column int) ([]byte, error)
 
+// RangeReader fills p from one chunk, starting offset bytes into it.
+type RangeReader func(group, column int, p []byte, offset int64) error
+
 // Layout maps a twin's bytes to its chunks: the magic, chunks among
 // zero-filled gaps, and the footer at the very end. It never changes.
 type Layout struct {
@@ -64,10 +67,18 @@ func movedFooter(m *Manifest, extents []extent) ([]byte, error) {
 	}
 	for _, e := range extents {
 		group := groups[e.group]
-		if len(group.Columns) != m.Columns() || group.Columns[e.column].MetaData == nil {
+		leaf := e.column
+		if leaf == m.leaves() {
+			leaf = *m.Bloom
+		}
+		if len(group.Columns) != m.leaves() || group.Columns[leaf].MetaData == nil {
 			return nil, errors.New("its columns are not the manifest's")
 		}
-		chunk := group.Columns[e.column]
+		chunk := group.Columns[leaf]
+		if leaf != e.column {
+			chunk.MetaData.BloomFilterOffset, chunk.MetaData.BloomFilterLength = &e.offset, new(int32(e.size))
+			continue
+		}
 		if dictionary := chunk.MetaData.DictionaryPageOffset; dictionary != nil && *dictionary > 0 {
 			chunk.MetaData.DataPageOffset += e.offset - *dictionary
 			*dictionary = e.offset
@@ -101,30 +112,42 @@ func (l *Layout) from(offset int64) []extent {
 
 // ReadAt fills p, and is short only at the end of the file. It asks only for the chunks that p covers.
 func (l *Layout) ReadAt(p []byte, offset int64, read ChunkReader) (int, error) {
+	return l.ReadRanges(p, offset, func(group, column int, p []byte, offset int64) error {
+		data, err := read(group, column)
+		if err == nil {
+			copy(p, data[offset:])
+		}
+		return err
+	})
+}
+
+// ReadRanges is ReadAt for chunks that are too large to hold whole.
+func (l *Layout) ReadRanges(p []byte, offset int64, read RangeReader) (int, error) {
 	if offset >= l.size {
 		return 0, nil
 	}
 	p = p[:min(int64(len(p)), l.size-offset)]
-	filled := 0
-	// put zeroes the gap before data, which lies at start, and copies the part that p covers.
-	put := func(data []byte, start int64) {
-		skip := max(0, offset-start)
-		at := int(min(max(0, start-offset), int64(len(p))))
-		clear(p[filled:at])
-		filled = at + copy(p[at:], data[min(skip, int64(len(data))):])
+	filled := int64(0)
+	// cover zeroes the gap before size bytes at start, and gives the part of p that they fill.
+	cover := func(start, size int64) (part []byte, skip int64) {
+		from := min(max(0, start-offset), int64(len(p)))
+		clear(p[filled:from])
+		filled = min(max(0, start+size-offset), int64(len(p)))
+		return p[from:filled], min(max(0, offset-start), size)
 	}
-	put([]byte(magic), 0)
+	part, skip := cover(0, int64(len(magic)))
+	copy(part, magic[skip:])
 	for _, e := range l.from(offset) {
 		if e.offset >= offset+int64(len(p)) {
 			break
 		}
-		data, err := read(e.group, e.column)
-		if err != nil {
+		part, skip = cover(e.offset, e.size)
+		if err := read(e.group, e.column, part, skip); err != nil {
 			return 0, err
 		}
-		put(data, e.offset)
 	}
-	put(l.tail, l.tailOffset())
+	part, skip = cover(l.tailOffset(), int64(len(l.tail)))
+	copy(part, l.tail[skip:])
 	return len(p), nil
 }
 

@@ -24,6 +24,8 @@ type Manifest struct {
 	Segments []int `json:"segments"`
 	// Origin is what the entry's maker needs to make it again.
 	Origin json.RawMessage `json:"origin"`
+	// Bloom, unless nil, is the leaf column whose bloom filter is each group's one extra, last chunk.
+	Bloom *int `json:"bloom,omitempty"`
 }
 
 // Encode gives the stored form.
@@ -48,18 +50,28 @@ func (m *Manifest) consistent() bool {
 			return false
 		}
 	}
+	if m.Bloom != nil && len(m.Groups) > 0 && (*m.Bloom < 0 || *m.Bloom >= m.leaves()) {
+		return false
+	}
 	if len(m.Segments) == 0 {
 		return len(m.Groups) == 0
 	}
 	return m.Segments[0] == 0 && slices.IsSorted(m.Segments) && slices.Max(m.Segments) < len(m.Groups)
 }
 
-// Columns is the number of leaf columns that have chunks.
+// Columns is the number of chunks in a group: one for each leaf column, and any bloom filter.
 func (m *Manifest) Columns() int {
 	if len(m.Groups) == 0 {
 		return 0
 	}
 	return len(m.Groups[0].Chunks)
+}
+
+func (m *Manifest) leaves() int {
+	if m.Bloom != nil {
+		return m.Columns() - 1
+	}
+	return m.Columns()
 }
 
 // Rows is the number of rows in all groups.
