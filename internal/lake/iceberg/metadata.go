@@ -1,0 +1,166 @@
+package iceberg
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/iceberg-go/table"
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/colcache/colcache/internal/lake"
+	"github.com/colcache/colcache/internal/lake/opentable"
+	"github.com/colcache/colcache/internal/objstore"
+)
+
+const (
+	maxMetadataBytes = 1 << 30
+	maxHintBytes     = 1024
+	hintName         = "version-hint.text"
+)
+
+// A file-system commit is vN, and a catalog's is N-UUID. A bare UUID is a commit in progress.
+var metadataName = regexp.MustCompile(`^(?:v(\d{1,18})|(\d{1,7})-[^.]+)(?:\.gz)?\.metadata\.json(?:\.gz)?$`)
+
+type metadataFile struct {
+	table.Metadata
+	key  string
+	json []byte
+}
+
+// commit is a listed metadata file.
+type commit struct {
+	objstore.Object
+	number    int64
+	byCatalog bool
+}
+
+// newestMetadata gives nil when dir holds no Iceberg metadata.
+func newestMetadata(ctx context.Context, files lake.Files, dir string) (*metadataFile, error) {
+	dir = path.Join(dir, "metadata")
+	_, listed, err := files.List(ctx, dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	commits := commitsAmong(listed)
+	if len(commits) == 0 {
+		if slices.ContainsFunc(listed, isManifestList) {
+			return nil, fmt.Errorf("%s has Iceberg manifest lists but no numbered .metadata.json file", dir)
+		}
+		return nil, nil
+	}
+	hint := readHint(ctx, files, listed)
+	highest, err := highestCommit(commits, hint)
+	if err != nil {
+		return nil, err
+	}
+	// The hint is written after the commit. One that is ahead means a commit since the listing, or a lost file.
+	if number, err := strconv.ParseInt(hint, 10, 64); err == nil && !highest.byCatalog && number > highest.number {
+		_, suffix, _ := strings.Cut(path.Base(highest.Key), ".")
+		return readMetadata(ctx, files, path.Join(dir, fmt.Sprintf("v%d.%s", number, suffix)))
+	}
+	metadata, err := readMetadata(ctx, files, highest.Key)
+	if err != nil {
+		return nil, err
+	}
+	// Numbering starts again when a table is made anew in the same place, or moves to a catalog.
+	latest := slices.MaxFunc(commits, func(a, b commit) int { return a.Modified.Compare(b.Modified) })
+	if !latest.Modified.After(highest.Modified) {
+		return metadata, nil
+	}
+	other, err := readMetadata(ctx, files, latest.Key)
+	if err != nil {
+		return nil, err
+	}
+	restarted := other.TableUUID() != metadata.TableUUID() || latest.byCatalog != highest.byCatalog
+	if restarted && other.LastUpdatedMillis() > metadata.LastUpdatedMillis() {
+		return other, nil
+	}
+	return metadata, nil
+}
+
+func isManifestList(object objstore.Object) bool {
+	matched, _ := path.Match("snap-*.avro", path.Base(object.Key))
+	return matched
+}
+
+func commitsAmong(listed []objstore.Object) []commit {
+	var commits []commit
+	for _, object := range listed {
+		if match := metadataName.FindStringSubmatch(path.Base(object.Key)); match != nil {
+			number, _ := strconv.ParseInt(match[1]+match[2], 10, 64)
+			commits = append(commits, commit{Object: object, number: number, byCatalog: match[1] == ""})
+		}
+	}
+	return commits
+}
+
+// highestCommit refuses a tie that the hint does not settle: only the catalog knows which writer won.
+func highestCommit(commits []commit, hint string) (commit, error) {
+	var tied []commit
+	for _, c := range commits {
+		if len(tied) == 0 || c.number > tied[0].number {
+			tied = []commit{c}
+		} else if c.number == tied[0].number {
+			tied = append(tied, c)
+		}
+	}
+	for _, c := range tied {
+		if name := path.Base(c.Key); len(tied) == 1 || name == hint || strings.HasPrefix(name, hint+".") {
+			return c, nil
+		}
+	}
+	return commit{}, fmt.Errorf("%s and %s both claim to be the newest metadata file: name one in a [[table]] rule", tied[0].Key, tied[1].Key)
+}
+
+// readHint gives "" for a hint that is absent or unreadable, as it is while a writer replaces it.
+func readHint(ctx context.Context, files lake.Files, listed []objstore.Object) string {
+	for _, object := range listed {
+		if path.Base(object.Key) == hintName && object.Size <= maxHintBytes {
+			hint, _ := opentable.Read(ctx, files, object, 0, object.Size)
+			return string(bytes.TrimSpace(hint))
+		}
+	}
+	return ""
+}
+
+func readMetadata(ctx context.Context, files lake.Files, key string) (*metadataFile, error) {
+	content, err := lake.ReadFile(ctx, files, key)
+	if err != nil {
+		return nil, err
+	}
+	file := &metadataFile{key: key}
+	err = opentable.Guarded(func() (err error) {
+		if file.json, err = gunzip(content); err == nil {
+			file.Metadata, err = table.ParseMetadataBytes(file.json)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	return file, nil
+}
+
+func gunzip(content []byte) ([]byte, error) {
+	if !bytes.HasPrefix(content, []byte{0x1f, 0x8b}) {
+		return content, nil
+	}
+	reader, err := gzip.NewReader(bytes.NewReader(content))
+	if err != nil {
+		return nil, err
+	}
+	content, err = io.ReadAll(io.LimitReader(reader, maxMetadataBytes))
+	if len(content) == maxMetadataBytes {
+		return nil, errors.New("it unpacks to 1 GiB or more")
+	}
+	return content, err
+}
