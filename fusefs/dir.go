@@ -14,8 +14,8 @@ import (
 
 type dirNode struct {
 	fs.Inode
-	fsys *filesystem
-	node view.Node
+	located
+	node view.Node // its Path may predate a rename
 }
 
 var (
@@ -33,7 +33,7 @@ func (d *dirNode) Getattr(_ context.Context, _ fs.FileHandle, out *fuse.AttrOut)
 func (d *dirNode) Lookup(request context.Context, name string, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
 	ctx, cancel := untilKilled(request)
 	defer cancel()
-	childPath := path.Join(d.node.Path, name)
+	childPath := d.child(name)
 	node, err := d.fsys.view.Lookup(ctx, childPath)
 	if err != nil {
 		return nil, d.fsys.errno(ctx, "lookup", childPath, err)
@@ -60,10 +60,11 @@ func statfs(out *fuse.StatfsOut) syscall.Errno {
 // dirHandle pages through one listing, so offsets stay valid while the bucket
 // changes. go-fuse serializes the calls on a handle.
 type dirHandle struct {
-	dir    *dirNode
-	nodes  []view.Node
-	byName map[string]int // nil until the directory is listed
-	offset uint64         // of the next entry, counting the dot entries
+	dir     *dirNode
+	nodes   []view.Node
+	byName  map[string]int // nil until the directory is listed
+	changes uint64         // the mount's count when it was listed
+	offset  uint64         // of the next entry, counting the dot entries
 }
 
 var (
@@ -77,9 +78,10 @@ const dotEntries = 2
 func (h *dirHandle) list(request context.Context) syscall.Errno {
 	ctx, cancel := untilKilled(request)
 	defer cancel()
-	nodes, err := h.dir.fsys.view.ReadDir(ctx, h.dir.node.Path)
+	h.changes = h.dir.fsys.changes.Load()
+	nodes, err := h.dir.fsys.view.ReadDir(ctx, h.dir.path())
 	if err != nil {
-		return h.dir.fsys.errno(ctx, "readdir", h.dir.node.Path, err)
+		return h.dir.fsys.errno(ctx, "readdir", h.dir.path(), err)
 	}
 	h.nodes, h.byName = nodes, make(map[string]int, len(nodes))
 	for i, node := range nodes {
@@ -100,7 +102,7 @@ func (h *dirHandle) Readdirent(request context.Context) (*fuse.DirEntry, syscall
 		return nil, 0
 	case h.offset >= dotEntries:
 		node := h.nodes[h.offset-dotEntries]
-		name, id = path.Base(node.Path), identity(node)
+		name, id = path.Base(node.Path), h.dir.fsys.identityIn(&h.dir.Inode, path.Base(node.Path), node)
 	case h.offset == 1:
 		name = ".."
 		if _, parent := h.dir.Parent(); parent != nil {
@@ -114,7 +116,8 @@ func (h *dirHandle) Readdirent(request context.Context) (*fuse.DirEntry, syscall
 // Lookup answers readdirplus from the listing.
 func (h *dirHandle) Lookup(request context.Context, name string, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
 	i, ok := h.byName[name]
-	if !ok {
+	// The listing may predate this mount's own writes.
+	if !ok || h.dir.fsys.changes.Load() != h.changes || h.nodes[i].Draft != nil {
 		return h.dir.Lookup(request, name, out)
 	}
 	return h.dir.fsys.inode(request, &h.dir.Inode, name, h.nodes[i], out), 0

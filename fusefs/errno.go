@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"syscall"
 
+	"github.com/colcache/colcache/internal/objstore"
 	"github.com/colcache/colcache/internal/view"
+	"github.com/colcache/colcache/internal/writeback"
 )
 
 // errShortRead stops a short reply, which the kernel would take for the end of the file.
@@ -25,6 +27,35 @@ func (f *filesystem) errno(ctx context.Context, call, path string, err error) sy
 	default:
 		// The view logs its own failures; this ties one to a system call.
 		f.log.Debug("answered EIO", "call", call, "path", path, "error", err)
+		return syscall.EIO
+	}
+}
+
+// writeErrno translates the outcome of a change.
+func (f *filesystem) writeErrno(path string, err error) syscall.Errno {
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, view.ErrReadOnly):
+		return syscall.EROFS
+	case errors.Is(err, view.ErrStale):
+		return syscall.ESTALE
+	case errors.Is(err, writeback.ErrNotEmpty), errors.Is(err, syscall.ENOTEMPTY):
+		return syscall.ENOTEMPTY
+	case errors.Is(err, fs.ErrExist):
+		return syscall.EEXIST
+	case errors.Is(err, fs.ErrNotExist):
+		return syscall.ENOENT
+	}
+	f.writable.NoteFailure(path, err)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return syscall.EACCES
+	case errors.Is(err, objstore.ErrConditionsUnsupported):
+		return syscall.ENOTSUP
+	case errors.Is(err, syscall.ENOSPC):
+		return syscall.ENOSPC
+	default:
 		return syscall.EIO
 	}
 }

@@ -14,12 +14,13 @@ import (
 // fileNode is a file at one version.
 type fileNode struct {
 	fs.Inode
-	fsys *filesystem
+	located
 	node view.Node
 }
 
 var (
 	_ fs.NodeGetattrer = (*fileNode)(nil)
+	_ fs.NodeSetattrer = (*fileNode)(nil)
 	_ fs.NodeOpener    = (*fileNode)(nil)
 	_ fs.NodeStatfser  = (*fileNode)(nil)
 )
@@ -29,11 +30,25 @@ func (n *fileNode) Getattr(_ context.Context, _ fs.FileHandle, out *fuse.AttrOut
 	return 0
 }
 
+// Setattr accepts and ignores modes, owners and times.
+func (n *fileNode) Setattr(ctx context.Context, _ fs.FileHandle, in *fuse.SetAttrIn, out *fuse.AttrOut) syscall.Errno {
+	if _, truncates := in.GetSize(); truncates {
+		return n.redirectToDraft()
+	}
+	if _, err := n.fsys.writer(n.path()); err != nil {
+		return syscall.EROFS
+	}
+	return n.Getattr(ctx, nil, out)
+}
+
 func (n *fileNode) Statfs(_ context.Context, out *fuse.StatfsOut) syscall.Errno { return statfs(out) }
 
 func (n *fileNode) Open(request context.Context, flags uint32) (fs.FileHandle, uint32, syscall.Errno) {
-	if flags&unix.O_ACCMODE != unix.O_RDONLY {
-		return nil, 0, syscall.EROFS
+	if opensForWriting(flags) {
+		return nil, 0, n.redirectToDraft()
+	}
+	if n.path() != n.node.Path {
+		return nil, 0, syscall.ESTALE // renamed: the kernel looks again and finds the new object
 	}
 	ctx, cancel := untilKilled(request)
 	defer cancel()
@@ -46,7 +61,11 @@ func (n *fileNode) Open(request context.Context, flags uint32) (fs.FileHandle, u
 		// attributes alone, which waits on no page and so is safe in a handler.
 		_ = n.NotifyContent(-1, 0)
 	}
-	return &fileHandle{fsys: n.fsys, node: n.node, file: file}, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
+	mode := uint32(fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH)
+	if _, exact := file.(interface{ WantsExactReads() }); exact && n.fsys.mapsDirect.Load() {
+		mode |= fuse.FOPEN_DIRECT_IO
+	}
+	return &fileHandle{fsys: n.fsys, node: n.node, file: file}, mode, 0
 }
 
 type fileHandle struct {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fs"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/colcache/colcache/internal/mounttable"
 	"github.com/colcache/colcache/internal/view"
+	"github.com/colcache/colcache/internal/writeback"
 )
 
 const (
@@ -34,6 +36,13 @@ type View interface {
 	Stored(node view.Node) int64
 }
 
+// Writable is the part of a view that takes changes.
+type Writable interface {
+	// Writer gives the way to change these paths, or view.ErrReadOnly.
+	Writer(paths ...string) (*writeback.Writer, error)
+	NoteFailure(path string, err error)
+}
+
 // Options configure a mount.
 type Options struct {
 	// Source is what the mount table and df show as the device.
@@ -41,10 +50,12 @@ type Options struct {
 	// TTL is how long the kernel may reuse a lookup, found or not.
 	TTL        time.Duration
 	AllowOther bool
-	Log        *slog.Logger
+	// Writable is nil for a read-only mount.
+	Writable Writable
+	Log      *slog.Logger
 }
 
-// Server is a mounted, read-only file system.
+// Server is a mounted file system.
 type Server struct {
 	mount mounttable.Mount
 	done  chan struct{}
@@ -55,6 +66,15 @@ type filesystem struct {
 	view  View
 	owner fuse.Owner
 	log   *slog.Logger
+
+	writable Writable
+	// generation counts renames and removed directories. After either, a path's
+	// old inode may live on elsewhere or be dead, so the path needs a new identity.
+	generation atomic.Uint64
+	// changes counts all changes to names and contents.
+	changes atomic.Uint64
+	// mapsDirect is whether the kernel can mmap a file that bypasses the page cache.
+	mapsDirect atomic.Bool
 }
 
 // Mount shows tree at dir, an absolute path without symbolic links. Root mounts
@@ -64,11 +84,12 @@ func Mount(dir string, tree View, options Options) (*Server, error) {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
 	fsys := &filesystem{
-		view:  tree,
-		owner: fuse.Owner{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())},
-		log:   options.Log,
+		view:     tree,
+		owner:    fuse.Owner{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())},
+		log:      options.Log,
+		writable: options.Writable,
 	}
-	root := &dirNode{fsys: fsys, node: view.Node{Dir: true, Modified: time.Now()}}
+	root := fsys.newNode(view.Node{Dir: true, Modified: time.Now()})
 	mounted, err := fs.Mount(dir, root, fuseOptions(options))
 	if err != nil {
 		return nil, fmt.Errorf("mount %s: %w", dir, err)
@@ -78,6 +99,7 @@ func Mount(dir string, tree View, options Options) (*Server, error) {
 		return nil, errors.Join(err, mounted.Unmount())
 	}
 	server := &Server{mount: entry, done: make(chan struct{})}
+	fsys.mapsDirect.Store(mounted.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0)
 	go func() {
 		mounted.Wait()
 		close(server.done)
@@ -87,21 +109,27 @@ func Mount(dir string, tree View, options Options) (*Server, error) {
 
 func fuseOptions(options Options) *fs.Options {
 	logger := slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn)
+	access, flags, negativeTTL := "ro", uintptr(unix.MS_RDONLY), options.TTL
+	if options.Writable != nil {
+		// A writer that loses a commit to another mount reads the winner's file next.
+		access, flags, negativeTTL = "rw", 0, 0
+	}
 	return &fs.Options{
 		EntryTimeout:    &options.TTL,
 		AttrTimeout:     &options.TTL,
-		NegativeTimeout: &options.TTL,
+		NegativeTimeout: &negativeTTL,
 		RootStableAttr:  &fs.StableAttr{Ino: 1},
 		Logger:          logger,
 		MountOptions: fuse.MountOptions{
 			Name:              mounttable.Subtype,
 			FsName:            options.Source,
 			AllowOther:        options.AllowOther,
-			Options:           []string{"ro"},
+			Options:           []string{access},
 			DirectMountStrict: os.Geteuid() == 0,
-			DirectMountFlags:  unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV,
+			DirectMountFlags:  flags | unix.MS_NOSUID | unix.MS_NODEV,
 			MaxWrite:          maxRead,
 			MaxBackground:     maxBackground,
+			ExtraCapabilities: fuse.CAP_DIRECT_IO_ALLOW_MMAP,
 			DisableXAttrs:     true,
 			// Replies come from memory, and the largest do not fit a pipe.
 			DisableSplice: true,
