@@ -67,9 +67,11 @@ func (c *mountCommand) serve(ctx context.Context, ready func(dir string)) error 
 		defer exporter.Close()
 		log.Info("serving metrics", "url", exporter.URL())
 	}
-	server, err := fusefs.Mount(dir, cache.view, fusefs.Options{
-		Source: cache.sourceName, TTL: layerTTL(&c.Settings), AllowOther: c.AllowOther, Log: log,
-	})
+	options := fusefs.Options{Source: cache.sourceName, TTL: layerTTL(&c.Settings), AllowOther: c.AllowOther, Log: log}
+	if c.AllowWrite {
+		options.Writable = cache.view
+	}
+	server, err := fusefs.Mount(dir, cache.view, options)
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/colcache/colcache/internal/objstore"
 	"github.com/colcache/colcache/internal/source"
 	"github.com/colcache/colcache/internal/view"
+	"github.com/colcache/colcache/internal/writeback"
 	"github.com/colcache/colcache/tiers"
 	"github.com/colcache/colcache/uploader"
 )
@@ -94,6 +95,10 @@ func openCache(ctx context.Context, location string, s *config.Settings, log *sl
 	if err != nil {
 		return nil, err
 	}
+	var writes *writeback.Options
+	if copier, ok := store.(writeback.Store); ok && s.AllowWrite {
+		writes = &writeback.Options{Store: copier, StagingDir: s.CacheDir[0], Protected: hidden}
+	}
 	shared, err := openShared(ctx, s)
 	if err != nil {
 		return nil, err
@@ -126,6 +131,7 @@ func openCache(ctx context.Context, location string, s *config.Settings, log *sl
 		MinFileSize: int64(s.MinFileSize),
 		TTL:         layerTTL(s),
 		Memory:      share(s.MemoryLimit, viewPercent),
+		Writes:      writes,
 		NoFill:      s.NoFill,
 		Log:         log,
 	})

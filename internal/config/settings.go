@@ -48,7 +48,7 @@ type Settings struct {
 	ForcePathStyle bool   `group:"S3" help:"Put the bucket in the URL's path, not its host name."`
 	NoSignRequest  bool   `group:"S3" help:"Send no credentials, as for a public bucket."`
 	RequesterPays  bool   `group:"S3" help:"Accept the charges of a requester-pays bucket."`
-	SSE            string `group:"S3" name:"sse" placeholder:"KIND" help:"Encryption of cache files in S3: AES256, aws:kms or aws:kms:dsse."`
+	SSE            string `group:"S3" name:"sse" placeholder:"KIND" help:"Encryption of what is written to S3: AES256, aws:kms or aws:kms:dsse."`
 	SSEKMSKeyID    string `group:"S3" name:"sse-kms-key-id" placeholder:"KEY" help:"KMS key for --sse aws:kms."`
 
 	CacheDir           []string      `group:"Cache" sep:":" placeholder:"DIR" help:"Local cache directory; repeat it for each disk (default: colcache in the user's cache directory)."`
@@ -66,7 +66,8 @@ type Settings struct {
 
 	Workers     int        `group:"Process" placeholder:"N" help:"Conversion threads (default: all cores)."`
 	MemoryLimit Size       `group:"Process" placeholder:"SIZE" help:"Memory to stay within (default: 256MiB, and 128MiB a worker)."`
-	AllowOther  bool       `group:"Process" help:"Let every user read the mount."`
+	AllowWrite  bool       `group:"Process" help:"Let programs create, change, rename and delete files in SOURCE."`
+	AllowOther  bool       `group:"Process" help:"Let every user use the mount."`
 	MetricsAddr string     `group:"Process" placeholder:"HOST:PORT" help:"Serve Prometheus metrics at /metrics."`
 	LogLevel    slog.Level `group:"Process" default:"info" help:"debug, info, warn or error."`
 	LogFormat   string     `group:"Process" default:"text" enum:"text,json" help:"text or json."`
