@@ -16,7 +16,7 @@ import (
 
 func onEveryStore(t *testing.T, test func(*testing.T, *rig.Store)) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T) *rig.Store{"mock": rig.Mock, "minio": rig.MinIO} {
+	for name, start := range map[string]func(*testing.T) *rig.Store{"mock": rig.Mock, "minio": rig.MinIO, "seaweedfs": rig.SeaweedFS} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, start(t))

@@ -128,9 +128,14 @@ func (s *s3Store) Copy(ctx context.Context, from Object, to string, options PutO
 		})
 		return s.settle(ctx, w, etag, err)
 	}
+	// One request copies one version anyway, and SeaweedFS fails the condition for any multipart object.
+	var pinned *string
+	if from.ETag != "" {
+		pinned = quote(from.ETag)
+	}
 	etag, err := retry(ctx, s.patience, func() (*string, error) {
 		out, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{
-			Bucket: &s.bucket, Key: s.key(to), CopySource: &source, CopySourceIfMatch: quote(current.ETag),
+			Bucket: &s.bucket, Key: s.key(to), CopySource: &source, CopySourceIfMatch: pinned,
 			RequestPayer: s.payer, ServerSideEncryption: s.sse, SSEKMSKeyId: s.kmsKey,
 		})
 		if err != nil || out.CopyObjectResult == nil {

@@ -138,7 +138,7 @@ func (w *Writer) copy(ctx context.Context, object objstore.Object, to string, if
 func (w *Writer) copyObject(ctx context.Context, object objstore.Object, to string, ifAbsent bool) (objstore.Object, error) {
 	if !ifAbsent {
 		defer w.observer.Changed(to)
-		return w.Store.Copy(ctx, object, to, objstore.PutOptions{})
+		return w.Store.Copy(ctx, objstore.Object{Key: object.Key}, to, objstore.PutOptions{})
 	}
 	// Stores that honour If-None-Match on a PUT may still ignore it on a copy.
 	file, err := w.stage()
