@@ -23,14 +23,13 @@ import (
 	"github.com/colcache/colcache/uploader"
 )
 
-// Shares of --memory-limit. The first three are live data; the collector works
-// in the room between their sum and the runtime's limit, and the program's own
-// pages take the rest.
+// Shares of --memory-limit. The columnizer is given the whole limit and takes a
+// third. The collector works in the room between those three and the runtime's
+// limit, and the program's own pages take the rest.
 const (
-	sourcePercent     = 15
-	columnizerPercent = 40
-	viewPercent       = 12
-	runtimePercent    = 85
+	sourcePercent  = 15
+	viewPercent    = 12
+	runtimePercent = 85
 )
 
 // freeFloor is the share of each cache disk that is left to other programs.
@@ -126,7 +125,7 @@ func openCache(ctx context.Context, location string, s *config.Settings, log *sl
 		Local:       disks,
 		LocalName:   strings.Join(s.CacheDir, ":"),
 		Shared:      shared,
-		Columnizer:  columnizer.New(columnizer.Options{Workers: s.Workers, MemoryLimit: share(s.MemoryLimit, columnizerPercent)}),
+		Columnizer:  columnizer.New(columnizer.Options{Workers: s.Workers, MemoryLimit: int64(s.MemoryLimit)}),
 		Rules:       s.Rules(),
 		MinFileSize: int64(s.MinFileSize),
 		TTL:         layerTTL(s),

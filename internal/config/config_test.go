@@ -65,6 +65,7 @@ func TestFileErrorsNameTheLine(t *testing.T) {
 		"no-fill = true\nno_fill = true":         "c.toml:2: no_fill is set twice",
 		"\n[[tables]]\npath = 'a'":               `c.toml:2: unknown key "tables"`,
 		rule + "delimeter = ';'":                 `c.toml:3: unknown key "delimeter"`,
+		"[[table]]\npath = 'a/[b'":               "c.toml:2: path",
 		rule + "header = 'yes'":                  "c.toml:3: ",
 		rule + rule + "on_bad_row = 'ignore'":    "c.toml:5: on_bad_row",
 		rule + "[[table]]\nheader = true":        "c.toml:3: path",

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/colcache/colcache/internal/schema"
@@ -70,7 +71,7 @@ func (f *File) readRules(text []byte) error {
 		return f.locate(err)
 	}
 	for i, rule := range document.Rules {
-		if err := rule.Validate(); err != nil {
+		if err := checkRule(rule); err != nil {
 			at := place{rule: i, element: whole}
 			if ruleErr, ok := errors.AsType[*schema.RuleError](err); ok {
 				at.key, at.element = ruleErr.Key, ruleErr.Index
@@ -80,6 +81,14 @@ func (f *File) readRules(text []byte) error {
 	}
 	f.rules = document.Rules
 	return nil
+}
+
+// checkRule also refuses a path that would silently match nothing.
+func checkRule(rule schema.Rule) error {
+	if rule.Path == "" || strings.HasPrefix(rule.Path, "/") || strings.Contains(rule.Path, "://") || !doublestar.ValidatePattern(rule.Path) {
+		return &schema.RuleError{Key: "path", Message: `must be a pattern for keys below SOURCE, such as "logs/**"`}
+	}
+	return rule.Validate()
 }
 
 // BeforeResolve is kong's hook between reading the command line and filling in what it left out.
