@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -76,19 +77,19 @@ const (
 		case when hash(i, 4) % 10 > 0 then (hash(i, 5) % 100000)::double / 100 end as amount,
 		['tag' || hash(i, 6) % 50, 'tag' || hash(i, 7) % 50, 'tag' || hash(i, 8) % 50][:(hash(i, 9) % 4)::int] as tags,
 		'/shop/' || hash(i, 10) % 300 || '/item?id=' || hash(i, 11) % 100000 as url
-		from range(%d) t(i)`
+		from range($rows) t(i)`
 
 	hardRowsAtScale1 = 3_000_000
 	hardSQL          = `select (hash(i, 1) >> 1)::bigint as a, -(hash(i, 2) >> 8)::bigint as b,
 		hash(i, 3) / 1.8446744073709552e19 as x, hash(i, 4) / 1.8446744073709552e13 as y, ln(hash(i, 5) / 1.8446744073709552e19) as z,
 		md5(i::varchar) as token
-		from range(%d) t(i)`
+		from range($rows) t(i)`
 )
 
 // generated is a file, alone in a table's directory, of a query's rows in the format that its name says.
 func (h *harness) generated(ctx context.Context, name, query string, rowsAtScale1 int) (string, error) {
 	dir, err := h.dataset(name, h.Scale, func(dir string) error {
-		rows := fmt.Sprintf(query, int(float64(rowsAtScale1)*h.Scale))
+		rows := strings.Replace(query, "$rows", fmt.Sprint(int(float64(rowsAtScale1)*h.Scale)), 1)
 		return h.db.Exec(ctx, "copy ("+rows+") to "+duck.Quote(filepath.Join(dir, name)))
 	})
 	return filepath.Join(dir, name), err

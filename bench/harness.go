@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
@@ -73,7 +74,7 @@ func (h *harness) conditions(ctx context.Context) string {
 	_, _ = unix.Sysinfo(&system), unix.Uname(&kernel) // they fail only for a bad address
 	duckDB, _ := h.db.Value(ctx, "select version()")
 	return fmt.Sprintf("# colcache benchmark\n\n- Hardware: %d cores of %s, %s of memory\n- Software: Linux %s, %s, DuckDB %s\n- S3: %s\n- Scale %g, medians of %d runs\n",
-		runtime.GOMAXPROCS(0), processor, size(int64(system.Totalram)*int64(system.Unit)),
+		runtime.GOMAXPROCS(0), processor, humanize.IBytes(system.Totalram*uint64(system.Unit)),
 		unix.ByteSliceToString(kernel.Release[:]), runtime.Version(), duckDB, h.store.description, h.Scale, h.Runs)
 }
 

@@ -12,7 +12,7 @@ import (
 const (
 	memoryTarget = 512 << 20
 	growth       = 10
-	// The garbage collector's timing moves a peak by this much between equal runs.
+	// peakNoise allows for the garbage collector's timing, which moves a peak between equal runs.
 	peakNoise = 1.1
 )
 
