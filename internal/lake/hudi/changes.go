@@ -1,0 +1,187 @@
+package hudi
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/colcache/colcache/internal/lake"
+)
+
+// rowRef is a row of a base file or of a data block.
+type rowRef struct {
+	batch arrow.RecordBatch
+	row   int
+	// has marks the columns that a partial update sets. It is nil for a whole row.
+	has []bool
+}
+
+// record is the state of one key.
+type record struct {
+	// rows supply the columns: each comes from the first row that has it. A deleted record has none.
+	rows []rowRef
+	time eventTime
+	// erasesOlder is set once a delete without an event time has removed all that came before.
+	erasesOlder bool
+	inBase      bool
+}
+
+// merge gives the state after newer is written over r.
+func (r record) merge(newer record) record {
+	if newer.erasesOlder {
+		return newer
+	}
+	winner, loser := newer, r
+	if r.time.after(newer.time) {
+		winner, loser = r, newer
+	}
+	if len(winner.rows) > 0 && winner.rows[len(winner.rows)-1].has != nil {
+		winner.rows = slices.Concat(winner.rows, loser.rows)
+		if winner.time == nil {
+			winner.time = loser.time
+		}
+	}
+	winner.erasesOlder = r.erasesOlder
+	return winner
+}
+
+// logChanges is the net effect of a slice's logs.
+type logChanges struct {
+	*identity
+	byKey   map[string]*record
+	ordered []*record // by first appearance
+}
+
+func (c *logChanges) add(key string, newer record) {
+	if older := c.byKey[key]; older != nil {
+		*older = older.merge(newer)
+		return
+	}
+	c.byKey[key] = &newer
+	c.ordered = append(c.ordered, &newer)
+}
+
+func (r *sliceReader) readLogs(ctx context.Context) (*logChanges, error) {
+	changes := &logChanges{byKey: map[string]*record{}}
+	blocks, err := r.liveBlocks(ctx)
+	if err != nil || len(blocks) == 0 {
+		return changes, err
+	}
+	if changes.identity, err = newIdentity(r.table.config, r.schema); err != nil {
+		return nil, fmt.Errorf("%s: %w", r.table.metaKey(propertiesName), err)
+	}
+	for _, b := range blocks {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		switch b.kind {
+		case deleteBlock:
+			err = r.addDeletes(changes, b)
+		case avroBlock, parquetBlock:
+			err = r.addRows(ctx, changes, b)
+		default:
+			err = fmt.Errorf("block type %d is not supported", b.kind)
+		}
+		if err != nil {
+			return nil, b.fail(err)
+		}
+	}
+	return changes, nil
+}
+
+func (r *sliceReader) addDeletes(changes *logChanges, b *block) error {
+	deletes, err := decodeDeleteBlock(b.content)
+	if err != nil {
+		return err
+	}
+	ordering := r.table.config.orderingFields
+	for _, deleted := range deletes {
+		var time eventTime
+		if len(deleted.time) == len(ordering) {
+			for i, part := range deleted.time {
+				if part.unitless && r.schema.inMillis(ordering[i]) {
+					part.integer *= 1000
+				}
+				time = append(time, part.value)
+			}
+		}
+		changes.add(r.table.config.bareKey(deleted.key), record{time: time, erasesOlder: time == nil})
+	}
+	return nil
+}
+
+func (r *sliceReader) addRows(ctx context.Context, changes *logChanges, b *block) error {
+	fields := r.schema.fields
+	if indexOf(fields, operationField) < 0 {
+		fields = append(slices.Clone(fields), leaf(operationField, arrow.BinaryTypes.String))
+	}
+	has, err := r.partialColumns(b)
+	if err != nil {
+		return err
+	}
+	timed := has == nil || !slices.ContainsFunc(changes.ordering, func(column columnPath) bool { return !has[column[0]] })
+	for batch, err := range r.blockBatches(ctx, b, fields) {
+		if err != nil {
+			return err
+		}
+		marksDelete := deleteMarks(batch, fields)
+		for row := range int(batch.NumRows()) {
+			key, err := changes.keyAt(batch, row)
+			if err != nil {
+				return err
+			}
+			var newer record
+			if timed {
+				newer.time = changes.eventTimeAt(batch, row)
+			}
+			if marksDelete(row) {
+				newer.erasesOlder = newer.time == nil
+			} else {
+				newer.rows = []rowRef{{batch, row, has}}
+			}
+			changes.add(key, newer)
+		}
+	}
+	return nil
+}
+
+func (r *sliceReader) blockBatches(ctx context.Context, b *block, fields []lake.Field) lake.Batches {
+	if b.kind == parquetBlock {
+		return lake.Scan(ctx, bytes.NewReader(b.content), int64(len(b.content)), fields, r.constants)
+	}
+	return func(yield func(arrow.RecordBatch, error) bool) { yield(readAvroBlock(ctx, b, fields, r.constants)) }
+}
+
+// partialColumns gives nil unless the block holds partial updates.
+func (r *sliceReader) partialColumns(b *block) ([]bool, error) {
+	if !strings.EqualFold(b.header[partialHeader], "true") {
+		return nil, nil
+	}
+	_, stored, err := parseColumns(b.header[schemaHeader])
+	if err != nil {
+		return nil, err
+	}
+	has := make([]bool, len(r.schema.fields))
+	for i, index := range lake.Locate(r.schema.fields, lake.Schema(stored).Fields()) {
+		has[i] = index >= 0
+	}
+	return has, nil
+}
+
+// deleteMarks finds the rows of a data block that stand for deletes.
+func deleteMarks(batch arrow.RecordBatch, fields []lake.Field) func(row int) bool {
+	operations := batch.Column(indexOf(fields, operationField))
+	var flags *array.Boolean
+	if i := indexOf(fields, isDeletedField); i >= 0 {
+		flags, _ = batch.Column(i).(*array.Boolean)
+	}
+	return func(row int) bool {
+		operation := textAt(operations, row)
+		return operation == "D" || operation == "-U" || flags != nil && flags.IsValid(row) && flags.Value(row)
+	}
+}

@@ -1,0 +1,100 @@
+// Package hudi reads Apache Hudi tables of versions 6, 8 and 9.
+package hudi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"sync"
+
+	"github.com/colcache/colcache/internal/lake"
+	"github.com/colcache/colcache/internal/objstore"
+)
+
+const (
+	metaDir = ".hoodie"
+	// parallelReads bounds the listings and metadata reads in flight for one snapshot.
+	parallelReads = 16
+)
+
+type table struct {
+	files    lake.Files
+	dir      string
+	config   *config
+	timeline *timeline
+
+	mu      sync.Mutex // guards commits
+	commits map[*instant]*commit
+}
+
+// Open reads the properties and lists the timeline of the table at dir.
+// The error is fs.ErrNotExist only when dir is not a Hudi table.
+func Open(ctx context.Context, files lake.Files, dir string) (lake.Table, error) {
+	dirs, objects, err := files.List(ctx, path.Join(dir, metaDir))
+	if err != nil {
+		return nil, err
+	}
+	if len(dirs)+len(objects) == 0 {
+		return nil, fmt.Errorf("%s: %w", path.Join(dir, metaDir), fs.ErrNotExist)
+	}
+	t := &table{files: files, dir: dir, commits: map[*instant]*commit{}}
+	if t.config, err = t.readConfig(ctx, objects); err != nil {
+		return nil, broken(err)
+	}
+	if t.config.timelineDir != "" {
+		if _, objects, err = files.List(ctx, t.metaKey(t.config.timelineDir)); err != nil {
+			return nil, broken(err)
+		}
+	}
+	if t.timeline, err = parseTimeline(objects); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *table) Current() string {
+	if newest := t.timeline.newest(); newest != nil {
+		return newest.start
+	}
+	return ""
+}
+
+func (t *table) SnapshotIDs(context.Context) ([]string, error) {
+	ids := make([]string, len(t.timeline.writes))
+	for i, write := range t.timeline.writes {
+		ids[i] = write.start
+	}
+	return ids, nil
+}
+
+func (t *table) Snapshot(ctx context.Context, query lake.Query) (*lake.Snapshot, error) {
+	at, err := t.timeline.momentOf(query)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := t.snapshot(ctx, at, query.ReadOptimized)
+	return snapshot, broken(err)
+}
+
+func (t *table) metaKey(parts ...string) string {
+	return path.Join(t.dir, metaDir, path.Join(parts...))
+}
+
+func (t *table) read(ctx context.Context, object objstore.Object) ([]byte, error) {
+	data := make([]byte, object.Size)
+	if _, err := io.ReadFull(io.NewSectionReader(t.files.Open(ctx, object), 0, object.Size), data); err != nil {
+		return nil, fmt.Errorf("read %s: %w", object.Key, err)
+	}
+	return data, nil
+}
+
+// broken keeps a table's missing file from passing for a missing table or snapshot.
+func broken(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return errors.New(err.Error())
+	}
+	return err
+}

@@ -1,0 +1,227 @@
+package hudi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/twmb/avro"
+
+	"github.com/colcache/colcache/internal/lake"
+)
+
+const (
+	commitTimeField = "_hoodie_commit_time"
+	recordKeyField  = "_hoodie_record_key"
+	operationField  = "_hoodie_operation"
+	isDeletedField  = "_hoodie_is_deleted"
+)
+
+// tableSchema is the table's columns at one moment, Hudi's own first.
+type tableSchema struct {
+	fields []lake.Field
+	avro   *avro.SchemaNode
+}
+
+func (t *table) schemaAt(ctx context.Context, at moment, commits map[*instant]*commit) (*tableSchema, error) {
+	key, text := t.metaKey(propertiesName), t.config.createSchema
+	if write := schemaCommit(at, commits); write != nil {
+		key, text = write.object.Key, commits[write].Extra["schema"]
+		if commits[write].Extra["latest_schema"] != "" {
+			if err := t.checkColumnHistory(ctx, at); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if text == "" && at.last == nil {
+		return &tableSchema{}, nil
+	}
+	schema, err := t.config.buildSchema(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: schema: %w", key, err)
+	}
+	return schema, nil
+}
+
+// schemaCommit finds the newest write that states the schema. A table service
+// states the one it began with, which a concurrent write may have changed.
+func schemaCommit(at moment, commits map[*instant]*commit) (found *instant) {
+	for _, write := range slices.Backward(at.writes) {
+		if !at.sees(write.start) || !strings.Contains(commits[write].Extra["schema"], `"fields"`) {
+			continue
+		}
+		if !slices.Contains([]string{"COMPACT", "LOG_COMPACT", "CLUSTER"}, commits[write].Operation) {
+			return write
+		}
+		if found == nil {
+			found = write
+		}
+	}
+	return found
+}
+
+func (c *config) buildSchema(text string) (*tableSchema, error) {
+	parsed, stated, err := parseColumns(text)
+	if err != nil {
+		return nil, err
+	}
+	meta := []string{commitTimeField, "_hoodie_commit_seqno", recordKeyField, "_hoodie_partition_path", "_hoodie_file_name"}
+	schema := &tableSchema{avro: parsed.Root().ExpandReferences()}
+	if c.metaFields {
+		for _, name := range meta {
+			schema.fields = append(schema.fields, leaf(name, arrow.BinaryTypes.String))
+		}
+	}
+	for _, field := range stated {
+		if !slices.Contains(meta, field.Name) {
+			schema.fields = append(schema.fields, field)
+		}
+	}
+	for _, name := range c.droppedFields {
+		if indexOf(schema.fields, name) < 0 {
+			schema.fields = append(schema.fields, c.droppedField(name))
+		}
+	}
+	return schema, nil
+}
+
+// droppedField describes a partition column that commits leave out. It is text
+// unless the schema that the table was created with says otherwise.
+func (c *config) droppedField(name string) lake.Field {
+	if _, created, err := parseColumns(c.createSchema); err == nil && indexOf(created, name) >= 0 {
+		return created[indexOf(created, name)]
+	}
+	return leaf(name, arrow.BinaryTypes.String)
+}
+
+func parseColumns(text string) (*avro.Schema, []lake.Field, error) {
+	if text == "" {
+		return nil, nil, errors.New("no schema is stated")
+	}
+	parsed, err := avro.Parse(text, avro.WithLaxNames(avro.JavaNaming))
+	if err != nil {
+		return nil, nil, err
+	}
+	root := parsed.Root().ExpandReferences()
+	if root.Type != "record" {
+		return nil, nil, fmt.Errorf("it is a %s, not a record", root.Type)
+	}
+	record, err := fieldOf(root.Name, root)
+	return parsed, record.Children, err
+}
+
+func leaf(name string, kind arrow.DataType) lake.Field {
+	return lake.Field{Name: name, Type: kind, Stored: []string{name}}
+}
+
+func indexOf(fields []lake.Field, name string) int {
+	return slices.IndexFunc(fields, func(field lake.Field) bool { return field.Name == name })
+}
+
+// withoutNull unwraps a union of one type and null.
+func withoutNull(node *avro.SchemaNode) *avro.SchemaNode {
+	branches := slices.DeleteFunc(slices.Clone(node.Branches), func(branch avro.SchemaNode) bool { return branch.Type == "null" })
+	if len(branches) == 1 {
+		return &branches[0]
+	}
+	return node
+}
+
+func fieldOf(name string, node *avro.SchemaNode) (lake.Field, error) {
+	field := leaf(name, nil)
+	var parts []avro.SchemaField
+	switch node = withoutNull(node); node.Type {
+	case "record":
+		parts = node.Fields
+	case "array":
+		parts = []avro.SchemaField{{Name: "element", Type: *node.Items}}
+	case "map":
+		parts = []avro.SchemaField{{Name: "key", Type: avro.SchemaNode{Type: "string"}}, {Name: "value", Type: *node.Values}}
+	}
+	for _, part := range parts {
+		child, err := fieldOf(part.Name, &part.Type)
+		if err != nil {
+			return field, err
+		}
+		field.Children = append(field.Children, child)
+	}
+	if field.Type = typeOf(node, field.Children); field.Type == nil {
+		return field, fmt.Errorf("column %s: the type %s is not supported", name, strings.TrimSpace(node.Type+" "+node.LogicalType))
+	}
+	return field, nil
+}
+
+// typeOf gives nil for a type that has no counterpart.
+func typeOf(node *avro.SchemaNode, children []lake.Field) arrow.DataType {
+	logical := node.LogicalType
+	if logical != "variant" && logical != "blob" && !node.OkLogicalType() {
+		logical = "" // Avro ignores a logical type that does not fit
+	}
+	switch logical {
+	case "decimal":
+		if node.Precision < 1 || node.Precision > decimal128.MaxPrecision {
+			return nil
+		}
+		return &arrow.Decimal128Type{Precision: int32(node.Precision), Scale: int32(node.Scale)}
+	case "date":
+		return arrow.FixedWidthTypes.Date32
+	case "time-millis", "time-micros":
+		return arrow.FixedWidthTypes.Time64us
+	case "timestamp-millis", "timestamp-micros":
+		return &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
+	case "timestamp-nanos":
+		return &arrow.TimestampType{Unit: arrow.Nanosecond, TimeZone: "UTC"}
+	case "local-timestamp-millis", "local-timestamp-micros":
+		return &arrow.TimestampType{Unit: arrow.Microsecond}
+	case "local-timestamp-nanos":
+		return &arrow.TimestampType{Unit: arrow.Nanosecond}
+	case "variant", "blob":
+		return nil
+	}
+	return physicalTypeOf(node, children)
+}
+
+func physicalTypeOf(node *avro.SchemaNode, children []lake.Field) arrow.DataType {
+	switch node.Type {
+	case "boolean":
+		return arrow.FixedWidthTypes.Boolean
+	case "int":
+		return arrow.PrimitiveTypes.Int32
+	case "long":
+		return arrow.PrimitiveTypes.Int64
+	case "float":
+		return arrow.PrimitiveTypes.Float32
+	case "double":
+		return arrow.PrimitiveTypes.Float64
+	case "string", "enum":
+		return arrow.BinaryTypes.String
+	case "bytes":
+		return arrow.BinaryTypes.Binary
+	case "fixed":
+		return &arrow.FixedSizeBinaryType{ByteWidth: node.Size}
+	case "record":
+		return arrow.StructOf(lake.Schema(children).Fields()...)
+	case "array":
+		return arrow.ListOfField(lake.Schema(children).Field(0))
+	case "map":
+		return arrow.MapOf(children[0].Type, children[1].Type)
+	}
+	return nil
+}
+
+// inMillis tells whether Avro counts the column at the dotted path in milliseconds.
+func (s *tableSchema) inMillis(dotted string) bool {
+	node := s.avro
+	for name := range strings.SplitSeq(dotted, ".") {
+		i := slices.IndexFunc(node.Fields, func(field avro.SchemaField) bool { return field.Name == name })
+		if i < 0 {
+			return false
+		}
+		node = withoutNull(&node.Fields[i].Type)
+	}
+	return strings.HasSuffix(node.LogicalType, "-millis")
+}
