@@ -47,12 +47,18 @@ func Statements(engine Engine, d Definition) (string, error) {
 	}
 }
 
-var notInTableNames = regexp.MustCompile(`[^a-z0-9_]+`)
+var (
+	notInTableNames = regexp.MustCompile(`[^a-z0-9_]+`)
+	// lakeView is what follows a lake table's own directory.
+	lakeView = regexp.MustCompile(`(^|/)(current|read-optimized|(at|changes)/[^/]+)(/part-[^/]+)?$`)
+)
 
 // defaultName keeps to the characters that a Hive metastore allows.
 func (d Definition) defaultName() string {
 	name := path.Base(d.Path)
-	if name == "@parquet" {
+	if _, view, ok := strings.Cut(d.Path, "/@tables/"); ok {
+		name = path.Base(lakeView.ReplaceAllString(view, ""))
+	} else if name == "@parquet" {
 		name = path.Base(path.Dir(d.Path))
 	} else if d.IsFile {
 		name, _, _ = strings.Cut(name, ".")

@@ -19,7 +19,7 @@ import (
 )
 
 // ErrMustEncode means that a twin cannot be made of its data file's chunks.
-var ErrMustEncode = errors.New("its rows are encoded again")
+var ErrMustEncode = errors.New("it is encoded again")
 
 // notStored marks a leaf or chunk that is not in the data file.
 const notStored = -1

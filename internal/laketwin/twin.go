@@ -4,6 +4,7 @@
 package laketwin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -105,4 +106,12 @@ func New(files lake.Files, shape *Shape, slice lake.Slice) *Twin {
 	version := digest.Of(strconv.Itoa(encoderVersion), shape.id, slice.Name, slice.Version,
 		fmt.Sprint(slice.Bytes, slice.Merged != nil, slice.Deleted != nil))
 	return &Twin{Shape: shape, Slice: slice, Version: version, Tag: twin.NewTag(version, size), files: files}
+}
+
+// Probe reads the slice's deletes or logs and its first rows, which is where most faults show.
+func (t *Twin) Probe(ctx context.Context) error {
+	for _, err := range lake.LiveRows(ctx, t.files, t.Shape.Fields, t.Slice) {
+		return err
+	}
+	return nil
 }

@@ -110,7 +110,7 @@ type Table struct {
 }
 
 // Field is a column or part of one. Kind is one of bigint, int, smallint,
-// tinyint, double, float, decimal, boolean, date, timestamp, timestamptz, text,
+// tinyint, double, float, decimal, boolean, date, time, timestamp, timestamptz, text,
 // binary, struct, list (one child) and map (key and value children).
 type Field struct {
 	Name      string  `json:"name"`

@@ -18,4 +18,6 @@ type Rule struct {
 	Decimal    string   `toml:"decimal"     json:"decimal,omitempty"`
 	Columns    []string `toml:"columns"     json:"columns,omitempty"`
 	OnBadRow   string   `toml:"on_bad_row"  json:"on_bad_row,omitempty"`
+	// Metadata makes Path an Iceberg table's directory, and names its metadata file from there.
+	Metadata string `toml:"metadata" json:"metadata,omitempty"`
 }

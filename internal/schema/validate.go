@@ -2,6 +2,8 @@ package schema
 
 import (
 	"fmt"
+	"io/fs"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -37,6 +39,7 @@ func (r Rule) Validate() error {
 		{"skip_footer", notNegative(r.SkipFooter)},
 		{"decimal", oneOf(r.Decimal, ".", ",")},
 		{"on_bad_row", oneOf(r.OnBadRow, "fail", NullBadRows, SkipBadRows)},
+		{"metadata", r.metadataFault()},
 	} {
 		if check.fault != "" {
 			return &RuleError{Key: check.key, Message: check.fault}
@@ -49,6 +52,19 @@ func (r Rule) Validate() error {
 		return &RuleError{Key: "date_format", Message: err.Error()}
 	}
 	return r.validateColumns()
+}
+
+func (r Rule) metadataFault() string {
+	switch {
+	case r.Metadata == "":
+	case !fs.ValidPath(r.Metadata) || strings.Contains(r.Metadata, "://"):
+		return "must be a path below the table's directory, such as metadata/v3.metadata.json"
+	case strings.Contains(r.Path, "*"):
+		return "needs a path that is one table's directory, without wildcards"
+	case !reflect.DeepEqual(r, Rule{Path: r.Path, Metadata: r.Metadata}):
+		return "is for Iceberg tables, and cannot go with the keys for text"
+	}
+	return ""
 }
 
 func (r Rule) validateColumns() error {

@@ -28,7 +28,7 @@ var (
 
 func (v *View) brokenListing(dir string) []Node {
 	extensions := brokenExtensions
-	if _, twins := cutTwinRoot(dir); twins {
+	if _, twins := cutTwinRoot(dir); twins || inLake(dir) {
 		extensions = extensions[:1]
 	}
 	var nodes []Node

@@ -26,6 +26,9 @@ const (
 
 // Describe gives the columns and partitions of the one table at a path.
 func (v *View) Describe(ctx context.Context, name string) (report.Table, error) {
+	if inLake(name) {
+		return v.lake.describe(ctx, name)
+	}
 	sources, err := v.tablesAt(ctx, name)
 	if err != nil {
 		return report.Table{}, err

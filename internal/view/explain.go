@@ -14,6 +14,9 @@ import (
 
 // Explain says how each source at or below a path is read, and where it is cached or why it failed.
 func (v *View) Explain(ctx context.Context, name string) ([]report.Explanation, error) {
+	if inLake(name) {
+		return v.lake.explain(ctx, name)
+	}
 	sources, err := v.sourcesAt(ctx, name)
 	if err != nil {
 		return nil, err

@@ -29,6 +29,9 @@ func (v *View) ReadDir(ctx context.Context, dir string) ([]Node, error) {
 }
 
 func (v *View) list(ctx context.Context, dir string) ([]Node, error) {
+	if inLake(dir) {
+		return v.lake.list(ctx, dir)
+	}
 	key, twins := cutTwinRoot(dir)
 	var written map[string]Node
 	if twins {
@@ -52,10 +55,11 @@ func (v *View) list(ctx context.Context, dir string) ([]Node, error) {
 		nodes = append(nodes, sourceNode(object.Key, object))
 	}
 	return slices.DeleteFunc(overlay(nodes, written), func(node Node) bool {
-		if node.Path == twinRoot {
+		hidden := node.Path == twinRoot || node.Path == lakeRoot
+		if hidden {
 			_ = v.problems.note(node.Path, fmt.Errorf("%w, and is hidden", errCollision))
 		}
-		return node.Path == twinRoot
+		return hidden
 	}), nil
 }
 

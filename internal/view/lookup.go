@@ -34,6 +34,9 @@ func (v *View) Lookup(ctx context.Context, name string) (Node, error) {
 	if node, ok := v.lookupBroken(name); ok {
 		return node, nil
 	}
+	if inLake(name) {
+		return v.lake.lookup(ctx, name)
+	}
 	lookup := v.lookupSource
 	if twins {
 		lookup = v.lookupTwin
@@ -118,7 +121,7 @@ func tagVersion(tag twin.Tag) string { return fmt.Sprintf("%016x", uint64(tag)) 
 // Stored is the number of a file's bytes that are not gaps. Until a twin has
 // been opened that is not known, and its whole size stands in.
 func (v *View) Stored(node Node) int64 {
-	if node.kind == taggedTwin || node.kind == currentTwin {
+	if node.kind == taggedTwin || node.kind == currentTwin || node.kind == lakeTwin {
 		if stored, ok := v.stored.Get(node.Version); ok {
 			return stored
 		}

@@ -100,6 +100,13 @@ func (v *View) forEach(ctx context.Context, sources []objstore.Object, do func(o
 
 // Warm returns when the sources at paths are converted and in every tier.
 func (v *View) Warm(ctx context.Context, names []string, progress func(report.Progress)) error {
+	if lakes, others := splitLake(names); len(lakes) > 0 {
+		err := v.lake.warm(ctx, lakes, progress)
+		if len(others) > 0 {
+			err = errors.Join(err, v.Warm(ctx, others, progress))
+		}
+		return err
+	}
 	pending, err := v.tablesAt(ctx, names...)
 	if err != nil {
 		return err
@@ -165,6 +172,9 @@ func (v *View) copySource(ctx context.Context, w io.Writer, object objstore.Obje
 
 // Evict removes all that any tier holds of the sources at paths. Table records stay.
 func (v *View) Evict(ctx context.Context, names []string) error {
+	if lakes, others := splitLake(names); len(lakes) > 0 {
+		return errors.Join(v.lake.evict(ctx, lakes), v.Evict(ctx, others))
+	}
 	sources, err := v.sourcesAt(ctx, names...)
 	if err != nil {
 		return err
@@ -185,6 +195,9 @@ func (v *View) Evict(ctx context.Context, names []string) error {
 // Exports converts the sources at or below a path and gives their keys. Any
 // widening happens here, so that the files exported after it agree on types.
 func (v *View) Exports(ctx context.Context, name string) ([]string, error) {
+	if inLake(name) {
+		return v.lake.exports(ctx, name)
+	}
 	sources, err := v.tablesAt(ctx, name)
 	if err != nil {
 		return nil, err
@@ -207,6 +220,9 @@ func (v *View) Exports(ctx context.Context, name string) ([]string, error) {
 
 // Export writes a source's rows as Parquet without gaps.
 func (v *View) Export(ctx context.Context, key string, w io.Writer) error {
+	if inLake(key) {
+		return v.lake.export(ctx, key, w)
+	}
 	if table.IsParquet(key) {
 		node, err := v.lookupSource(ctx, key, key)
 		if err != nil {

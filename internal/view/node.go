@@ -1,5 +1,5 @@
-// Package view is what the mount shows: sources under their own names and
-// twins under @parquet. It alone knows the whole flow from a source through
+// Package view is what the mount shows: sources under their own names, twins
+// under @parquet and lake tables under @tables. It alone knows the whole flow from a source through
 // the columnizer to the tiers. Paths are slash-separated and relative to the
 // mount, whose root is "".
 package view
@@ -42,6 +42,7 @@ const (
 	sourceBytes          // a source's own bytes, in either tree
 	taggedTwin           // KEY.TAG.parquet
 	currentTwin          // KEY.parquet
+	lakeTwin             // a slice of a lake table
 	draftFile
 	brokenEntry // stands in a listing that could not be finished
 )

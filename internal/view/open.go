@@ -32,6 +32,8 @@ func (v *View) Open(ctx context.Context, node Node) (File, error) {
 			return nil, ErrStale
 		}
 		return file, v.problems.note(node.source.Key, err)
+	case lakeTwin:
+		return v.lake.open(ctx, node)
 	default:
 		return nil, errBrokenListing
 	}

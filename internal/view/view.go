@@ -52,6 +52,7 @@ type View struct {
 	records *table.Registry
 	store   *colstore.Store
 	parquet *parquetcache.Cache
+	lake    *lakeView
 	writer  *writeback.Writer // nil on a read-only mount
 
 	// refused has the entries that can never be made, so that each is tried once.
@@ -72,7 +73,7 @@ func New(options Options) *View {
 	v := &View{
 		options: options, ctx: ctx, stop: stop, started: time.Now(),
 		source:   options.Source,
-		scopes:   table.NewScopes(options.Source.ID(), options.Rules),
+		scopes:   table.NewScopes(options.Source.ID(), textRules(options.Rules)),
 		refused:  weighted.New[cachepath.Entry](rememberedTwins, func(error) int64 { return 10 }),
 		stored:   weighted.New[string](rememberedTwins, func(int64) int64 { return 1 }),
 		problems: &problems{log: options.Log},
@@ -91,6 +92,7 @@ func New(options Options) *View {
 		Local: options.Local, LocalName: options.LocalName, Shared: options.Shared, Memory: options.Memory, Log: options.Log,
 	})
 	v.parquet = parquetcache.New(ctx, v.source, options.Local, options.Memory)
+	v.lake = newLakeView(v)
 	if options.Writes != nil {
 		v.writer = writeback.New(*options.Writes, writeObserver{v})
 	}

@@ -19,7 +19,7 @@ var ErrReadOnly = errors.New("it is read-only")
 // Writer gives the way to change these paths, or ErrReadOnly.
 func (v *View) Writer(names ...string) (*writeback.Writer, error) {
 	for _, name := range names {
-		if _, twins := cutTwinRoot(name); twins || strings.Contains(name, brokenName) {
+		if _, twins := cutTwinRoot(name); twins || inLake(name) || strings.Contains(name, brokenName) {
 			return nil, ErrReadOnly
 		}
 	}

@@ -1,0 +1,199 @@
+package laketree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/colcache/colcache/internal/digest"
+	"github.com/colcache/colcache/internal/lake"
+	"github.com/colcache/colcache/internal/laketwin"
+)
+
+const (
+	nameDigits = 16
+	// searchTime bounds the search of earlier snapshots for a name that this node never listed.
+	searchTime = time.Minute
+)
+
+// ErrOutdated is not fs.ErrNotExist, which an engine may take for a file to skip.
+var ErrOutdated = errors.New("no snapshot of the table has this file any more; run the query again")
+
+// Listing is the twins of one snapshot. It is shared, so it must not be modified.
+type Listing struct {
+	Format   string
+	Snapshot string // its id
+	Shape    *laketwin.Shape
+	// Files is never empty: a snapshot without rows has one file, for the schema.
+	Files []*File
+}
+
+// File is a listed twin. Its name depends on its slice alone, so it stays, with
+// all that the kernel and engines cache under it, until a commit touches that slice.
+type File struct {
+	*laketwin.Twin
+	View View
+	Name string
+	// next names the file after it. A pointer would keep every old listing in memory.
+	next string
+}
+
+// Path is where the file is, below @tables.
+func (f *File) Path() string { return path.Join(f.View.Path(), f.Name) }
+
+// After is the file that follows one in its listing, or nil.
+func (t *Tree) After(file *File) *File {
+	next, _ := t.listed.Get(path.Join(file.View.Path(), file.next))
+	return next
+}
+
+type listingKey struct {
+	view  View
+	state string
+}
+
+// List gives a view's twins from metadata alone. A view that does not exist is fs.ErrNotExist.
+func (t *Tree) List(ctx context.Context, view View) (*Listing, error) {
+	started := time.Now()
+	listing, err := t.listSince(ctx, view, t.withinTTL())
+	if view.Query.At != "" && errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrNoTable) {
+		// Another node may have seen the commit first.
+		return t.listSince(ctx, view, started)
+	}
+	return listing, err
+}
+
+func (t *Tree) listSince(ctx context.Context, view View, since time.Time) (*Listing, error) {
+	table, err := t.table(ctx, view.Table, since)
+	if err != nil {
+		return nil, err
+	}
+	key := listingKey{view, table.state}
+	if listing, ok := t.listings.Get(key); ok {
+		return listing, nil
+	}
+	return t.listing.Do(ctx, key, func(context.Context) (*Listing, error) {
+		listing, err := t.read(t.ctx, table, view, view.Query)
+		if err == nil {
+			t.listings.Add(key, listing)
+		}
+		return listing, err
+	})
+}
+
+// read names the twins of the snapshot that query picks as files of view, and remembers them.
+func (t *Tree) read(ctx context.Context, table *table, view View, query lake.Query) (*Listing, error) {
+	snapshot, err := table.Snapshot(ctx, query)
+	if err != nil {
+		return nil, fmt.Errorf("%s table: %w", table.format, err)
+	}
+	shape, err := laketwin.NewShape(snapshot.Fields, snapshot.BloomColumn)
+	if err != nil {
+		return nil, err
+	}
+	listing := &Listing{Format: table.format, Snapshot: snapshot.ID, Shape: shape}
+	all := snapshot.Slices
+	if len(all) == 0 {
+		all = []lake.Slice{{Merged: noRows}}
+	}
+	names := map[string]bool{}
+	for i, slice := range all {
+		stem := filePrefix + digest.Of(slice.Name)[:nameDigits]
+		if names[stem] {
+			return nil, fmt.Errorf("%s table: snapshot %s has %s twice", table.format, snapshot.ID, slice.Name)
+		}
+		names[stem] = true
+		made := laketwin.New(t.files, shape, slice)
+		listing.Files = append(listing.Files, &File{Twin: made, View: view, Name: made.Tag.Name(stem)})
+		if i > 0 {
+			listing.Files[i-1].next = listing.Files[i].Name
+		}
+	}
+	for _, file := range listing.Files {
+		t.listed.Add(file.Path(), file)
+	}
+	return listing, nil
+}
+
+func noRows(context.Context) lake.Batches { return func(func(arrow.RecordBatch, error) bool) {} }
+
+func (l *Listing) find(name string) *File {
+	if i := slices.IndexFunc(l.Files, func(file *File) bool { return file.Name == name }); i >= 0 {
+		return l.Files[i]
+	}
+	return nil
+}
+
+// Find gives the twin that any node has listed at a path, before or after any commit.
+func (t *Tree) Find(ctx context.Context, name string) (*File, error) {
+	if file, ok := t.listed.Get(name); ok {
+		return file, nil
+	}
+	view, _, ok := ParseFile(name)
+	if !ok {
+		return nil, fs.ErrNotExist
+	}
+	for _, since := range []time.Time{t.withinTTL(), time.Now()} {
+		listing, err := t.listSince(ctx, view, since)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if file := listing.find(path.Base(name)); file != nil {
+			return file, nil
+		}
+	}
+	if view.Query.At != "" {
+		return nil, ErrOutdated
+	}
+	return t.search(ctx, view, name)
+}
+
+// search goes back through the snapshots, newest first.
+func (t *Tree) search(ctx context.Context, view View, name string) (*File, error) {
+	table, err := t.table(ctx, view.Table, t.withinTTL())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrOutdated
+	}
+	if err != nil {
+		return nil, err
+	}
+	ids, err := table.SnapshotIDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	bounded, cancel := context.WithTimeout(ctx, searchTime)
+	defer cancel()
+	failure := ErrOutdated
+	for _, id := range slices.Backward(ids) {
+		// A search for a sibling may have come this way meanwhile.
+		if file, ok := t.listed.Get(name); ok {
+			return file, nil
+		}
+		query := lake.Query{At: id, ReadOptimized: view.Query.ReadOptimized}
+		listing, err := t.listing.Do(bounded, listingKey{View{view.Path(), query}, table.state}, func(context.Context) (*Listing, error) {
+			return t.read(t.ctx, table, view, query)
+		})
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case bounded.Err() != nil:
+			return nil, fmt.Errorf("%w (the search of earlier snapshots ended after %v)", ErrOutdated, searchTime)
+		case err == nil:
+			if file := listing.find(path.Base(name)); file != nil {
+				return file, nil
+			}
+		case !errors.Is(err, fs.ErrNotExist):
+			failure = fmt.Errorf("%w (snapshot %s could not be read: %w)", ErrOutdated, id, err)
+		}
+	}
+	return nil, failure
+}

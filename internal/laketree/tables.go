@@ -1,0 +1,145 @@
+package laketree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"sync"
+	"time"
+
+	"github.com/colcache/colcache/internal/flight"
+	"github.com/colcache/colcache/internal/lake"
+	"github.com/colcache/colcache/internal/objstore"
+	"github.com/colcache/colcache/internal/source"
+	"github.com/colcache/colcache/internal/weighted"
+)
+
+const (
+	keptTables = 1000
+	keptFiles  = 100_000
+	// listingWeight stands for a listing's schema and its table's metadata, in files.
+	listingWeight = 100
+)
+
+// ErrNoTable means that a directory holds no lake table.
+var ErrNoTable = fmt.Errorf("no Iceberg, Hudi or Delta table is there: %w", fs.ErrNotExist)
+
+// Format is one kind of table.
+type Format struct {
+	Name string
+	// Marker is a directory that every such table has in its own.
+	Marker string
+	Open   func(ctx context.Context, files lake.Files, dir string) (lake.Table, error)
+}
+
+// Options configures a Tree.
+type Options struct {
+	Source *source.Bucket
+	// Location is SOURCE as tables would record it: s3://bucket/prefix or file:///directory.
+	Location string
+	// Open reads an object through the local cache.
+	Open func(context.Context, objstore.Object) (Reader, error)
+	// Formats are tried in order. Pinned has the one to use, by directory, where a rule decides.
+	Formats []Format
+	Pinned  map[string]Format
+	TTL     time.Duration
+}
+
+// Tree is safe for concurrent use. Its paths are relative to @tables.
+type Tree struct {
+	ctx     context.Context // ends loads
+	options Options
+	files   lake.Files
+
+	tables   *weighted.Cache[string, *table]
+	listings *weighted.Cache[listingKey, *Listing]
+	// listed outlives commits, so that a running query's files open at once.
+	listed  *weighted.Cache[string, *File]
+	opening flight.Group[string, *table]
+	listing flight.Group[listingKey, *Listing]
+}
+
+// table is a lake table as it was at one time.
+type table struct {
+	lake.Table
+	format string
+	state  string // a hash of the metadata that it was opened from
+	asked  time.Time
+}
+
+// New makes a tree whose loads end with ctx.
+func New(ctx context.Context, options Options) *Tree {
+	return &Tree{
+		ctx: ctx, options: options,
+		files:    sourceFiles{options.Source, options.Location, options.Open},
+		tables:   weighted.New[string](keptTables, func(*table) int64 { return 1 }),
+		listings: weighted.New[listingKey](keptFiles, func(l *Listing) int64 { return listingWeight + int64(len(l.Files)) }),
+		listed:   weighted.New[string](keptFiles, func(*File) int64 { return 1 }),
+	}
+}
+
+func (t *Tree) withinTTL() time.Time { return time.Now().Add(-t.options.TTL) }
+
+// table gives the table at dir as it was at some time after since.
+func (t *Tree) table(ctx context.Context, dir string, since time.Time) (*table, error) {
+	found, ok := t.tables.Get(dir)
+	for !ok || found.asked.Before(since) {
+		var err error
+		found, err = t.opening.Do(ctx, dir, func(context.Context) (*table, error) { return t.open(dir) })
+		if err != nil {
+			return nil, err
+		}
+		ok = true
+	}
+	return found, nil
+}
+
+func (t *Tree) open(dir string) (*table, error) {
+	asked := time.Now()
+	formats, err := t.candidates(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, format := range formats {
+		files := &witness{Files: t.files}
+		opened, err := format.Open(t.ctx, files, dir)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s table: %w", format.Name, err)
+		}
+		found := &table{opened, format.Name, files.close(), asked}
+		// The table opened before may have read more of the same metadata.
+		if before, ok := t.tables.Get(dir); ok && before.state == found.state {
+			found.Table = before.Table
+		}
+		t.tables.Add(dir, found)
+		return found, nil
+	}
+	return nil, ErrNoTable
+}
+
+// candidates are the formats whose markers dir has.
+func (t *Tree) candidates(dir string) (formats []Format, err error) {
+	if format, ok := t.options.Pinned[dir]; ok {
+		return []Format{format}, nil
+	}
+	markers, failures := make([]source.Entry, len(t.options.Formats)), make([]error, len(t.options.Formats))
+	var stats sync.WaitGroup
+	for i, format := range t.options.Formats {
+		stats.Go(func() { markers[i], failures[i] = t.options.Source.Stat(t.ctx, path.Join(dir, format.Marker)) })
+	}
+	stats.Wait()
+	for i, format := range t.options.Formats {
+		if failures[i] != nil && !errors.Is(failures[i], fs.ErrNotExist) {
+			return nil, failures[i]
+		}
+		if markers[i].Dir {
+			formats = append(formats, format)
+		}
+	}
+	return formats, nil
+}
