@@ -101,6 +101,7 @@ func TestTrinoOnThePrintedDDL(t *testing.T) {
 		store, lineitem := cachedLineitem(t), suite.Lineitem(t)
 		node := freshNode(t, store)
 		server.query(t, node.Run("ddl", node.Path("lineitem"), "--engine", "trino"))
+		store.Reset() // ddl samples the source
 		wantRows(t, "Q6", server.query(t, lineitem.Q6.SQL), lineitem.Q6.Answer)
 		store.WantColumnsFetched(rig.Q6Columns()...)
 
