@@ -120,29 +120,6 @@ func (t *icebergTable) addMatches(ctx context.Context, deleted *roaring64.Bitmap
 	})
 }
 
-// requireColumns refuses a delete file without a key column, which would read as nulls and delete the wrong rows.
-func (t *icebergTable) requireColumns(ctx context.Context, deletes *contentFile, fields []lake.Field) error {
-	stored, err := opentable.StoredColumns(ctx, t.files, deletes.key)
-	if err != nil {
-		return err
-	}
-	for i, field := range fields {
-		if _, constant := deletes.partition.identity[field.ID]; !constant && !isStored(field, stored) {
-			return fmt.Errorf("%s lacks its equality column, field %d", deletes.key, deletes.equalityIDs[i])
-		}
-	}
-	return nil
-}
-
-func isStored(field lake.Field, stored []arrow.Field) bool {
-	index := lake.Locate([]lake.Field{field}, stored)[0]
-	if index < 0 || len(field.Children) == 0 {
-		return index >= 0
-	}
-	parent, ok := stored[index].Type.(*arrow.StructType)
-	return ok && isStored(field.Children[0], parent.Fields())
-}
-
 // scanKeys visits each row's fields as bytes that are equal when the values are. Null equals null.
 func (t *icebergTable) scanKeys(ctx context.Context, file *contentFile, fields []lake.Field, visit func(key []byte)) error {
 	constants, err := file.partition.constants(fields)

@@ -74,7 +74,7 @@ func (t *icebergTable) decode(ctx context.Context, recorded string, read func([]
 	if err != nil {
 		return err
 	}
-	if err := opentable.Guarded(func() error { return read(content) }); err != nil {
+	if err := guarded(func() error { return read(content) }); err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
 	return nil
@@ -194,7 +194,7 @@ func (t *icebergTable) describe(entry iceberg.ManifestEntry, spec *iceberg.Parti
 	switch file.content {
 	case iceberg.EntryContentPosDeletes:
 		file.ranges = rangesOf(stored, []int{filePathID})
-		file.target = t.targetOf(stored, file.ranges[filePathID])
+		file.target = t.targetOf(stored.ReferencedDataFile(), file.ranges[filePathID])
 	case iceberg.EntryContentEqDeletes:
 		file.ranges = rangesOf(stored, file.equalityIDs)
 	default:
@@ -204,19 +204,23 @@ func (t *icebergTable) describe(entry iceberg.ManifestEntry, spec *iceberg.Parti
 	return file, err
 }
 
-func (t *icebergTable) targetOf(deletes iceberg.DataFile, paths valueRange) string {
-	recorded := deletes.ReferencedDataFile()
-	if recorded == nil {
-		// Bounds that a writer cut short can be equal without being a whole path.
-		if !bytes.Equal(paths.lower, paths.upper) || !bytes.HasSuffix(paths.lower, []byte(".parquet")) {
+// targetOf gives the key of the one data file that position deletes apply to, or "".
+func (t *icebergTable) targetOf(referenced *string, paths valueRange) string {
+	if referenced == nil {
+		if !paths.arePaths() || !bytes.Equal(paths.lower, paths.upper) {
 			return ""
 		}
-		recorded = new(string(paths.lower))
+		referenced = new(string(paths.lower))
 	}
-	if key, err := t.keyOf(*recorded); err == nil {
+	if key, err := t.keyOf(*referenced); err == nil {
 		return key
 	}
-	return *recorded
+	return *referenced
+}
+
+// arePaths is false for bounds that a writer may have cut short.
+func (r valueRange) arePaths() bool {
+	return bytes.HasSuffix(r.lower, []byte(".parquet")) && bytes.HasSuffix(r.upper, []byte(".parquet"))
 }
 
 func rangesOf(file iceberg.DataFile, ids []int) map[int]valueRange {

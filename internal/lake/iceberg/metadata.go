@@ -138,7 +138,7 @@ func readMetadata(ctx context.Context, files lake.Files, key string) (*metadataF
 		return nil, err
 	}
 	file := &metadataFile{key: key}
-	err = opentable.Guarded(func() (err error) {
+	err = guarded(func() (err error) {
 		if file.json, err = gunzip(content); err == nil {
 			file.Metadata, err = table.ParseMetadataBytes(file.json)
 		}

@@ -34,6 +34,9 @@ func (t *icebergTable) plan(ctx context.Context, snapshot *table.Snapshot, colum
 	if err != nil {
 		return nil, err
 	}
+	if err := t.narrowDeletes(ctx, deletes); err != nil {
+		return nil, err
+	}
 	index, err := indexDeletes(deletes, columns)
 	if err != nil {
 		return nil, err

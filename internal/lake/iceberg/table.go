@@ -85,3 +85,13 @@ func (t *icebergTable) Snapshot(ctx context.Context, query lake.Query) (*lake.Sn
 	}
 	return &lake.Snapshot{ID: idOf(snapshot), Modified: time.UnixMilli(snapshot.TimestampMs), Fields: columns.fields, Slices: planned}, nil
 }
+
+// guarded turns a decoder's panic on damaged input into an error.
+func guarded(decode func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("damaged: %v", cause)
+		}
+	}()
+	return decode()
+}

@@ -10,10 +10,6 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
-
 	"github.com/colcache/colcache/internal/lake"
 	"github.com/colcache/colcache/internal/objstore"
 )
@@ -48,34 +44,4 @@ func Digest(parts ...string) string {
 		fmt.Fprintf(hash, "%d:%s", len(part), part)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])
-}
-
-// StoredColumns gives the top-level columns of the Parquet file at key, with their field ids.
-func StoredColumns(ctx context.Context, files lake.Files, key string) ([]arrow.Field, error) {
-	object, err := files.Stat(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	var schema *arrow.Schema
-	err = Guarded(func() error {
-		reader, err := file.NewParquetReader(io.NewSectionReader(files.Open(ctx, object), 0, object.Size))
-		if err == nil {
-			schema, err = pqarrow.FromParquet(reader.MetaData().Schema, nil, nil)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", key, err)
-	}
-	return schema.Fields(), nil
-}
-
-// Guarded turns a decoder's panic on damaged input into an error.
-func Guarded(decode func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("damaged: %v", cause)
-		}
-	}()
-	return decode()
 }
