@@ -26,9 +26,10 @@ const (
 // helperCall is the command line that mount(8) gives a helper:
 // SOURCE DIR [-sfnv] [-o OPTIONS] [-t TYPE].
 type helperCall struct {
-	args    []string // for a mount in the foreground
-	logFile string
-	fake    bool
+	args     []string // for a mount in the foreground
+	logFile  string
+	fake     bool
+	readOnly bool
 }
 
 func parseHelperCall(args []string) (helperCall, error) {
@@ -49,12 +50,16 @@ func parseHelperCall(args []string) (helperCall, error) {
 	if len(operands) != 2 {
 		return call, errors.New("usage: mount.colcache SOURCE MOUNTPOINT [-sfnv] [-o OPTIONS]")
 	}
+	if call.readOnly {
+		// Last, so that it also overrides the config file and the environment.
+		call.args = append(call.args, "--allow-write=false")
+	}
 	call.args = append(append(call.args, "--"), operands...)
 	return call, nil
 }
 
 // addOptions turns fstab options into flags. Those meant for mount(8) and
-// systemd are dropped: the mount is always ro, nosuid and nodev.
+// systemd are dropped: the mount is always nosuid and nodev, and ro without allow-write.
 func (c *helperCall) addOptions(options string) {
 	generic := []string{
 		"", "defaults", "ro", "rw", "auto", "noauto", "nofail", "_netdev", "user", "users", "nouser", "comment",
@@ -62,6 +67,7 @@ func (c *helperCall) addOptions(options string) {
 	}
 	for option := range strings.SplitSeq(options, ",") {
 		name, value, _ := strings.Cut(option, "=")
+		c.readOnly = c.readOnly || name == "ro"
 		if slices.Contains(generic, name) || strings.HasPrefix(strings.ToLower(name), "x-") {
 			continue
 		}

@@ -126,6 +126,7 @@ func openCache(ctx context.Context, location string, s *config.Settings, log *sl
 		LocalName:   strings.Join(s.CacheDir, ":"),
 		Shared:      shared,
 		Columnizer:  columnizer.New(columnizer.Options{Workers: s.Workers, MemoryLimit: int64(s.MemoryLimit)}),
+		Workers:     s.Workers,
 		Rules:       s.Rules(),
 		MinFileSize: int64(s.MinFileSize),
 		TTL:         layerTTL(s),

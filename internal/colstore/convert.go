@@ -22,11 +22,13 @@ func (s *Store) convert(ctx context.Context, spec Spec) (*Entry, error) {
 	// Small sources are over too soon for priority to matter.
 	sink, idle := w.keepInMemory, func() bool { return false }
 	if !spec.Small {
-		if err := s.large.Acquire(ctx, 1); err != nil {
+		leave, err := s.admission.enter(ctx, spec)
+		if err != nil {
 			return nil, err
 		}
-		defer s.large.Release(1)
-		sink, idle = w.write, func() bool { return !s.awaited(spec.Name) }
+		defer leave()
+		// Background work that holds up another conversion is no longer idle.
+		sink, idle = w.write, func() bool { return !s.awaited(spec.Name) && !s.admission.blocks(s.awaited) }
 	}
 	s.counts.running.Add(1)
 	defer s.counts.running.Add(-1)

@@ -64,6 +64,7 @@ type Options struct {
 	LocalName string
 	Shared    []SharedTier // nearest first
 	Memory    int64
+	Workers   int // the columnizer's
 	Log       *slog.Logger
 }
 
@@ -77,7 +78,7 @@ type Store struct {
 	entries   *weighted.Cache[cachepath.Entry, *Entry]
 	chunks    *weighted.Cache[chunkKey, []byte]
 	readAhead *semaphore.Weighted // bytes being fetched that nobody waits for yet
-	large     *semaphore.Weighted // conversions of large sources
+	admission *admission
 	rebuilds  *semaphore.Weighted
 
 	loads   flight.Group[cachepath.Entry, *Entry]
@@ -115,8 +116,6 @@ type chunkKey struct {
 }
 
 const (
-	// largeConversions keeps one source downloading while another encodes.
-	largeConversions = 4
 	parallelRebuilds = 2
 	chunkOverhead    = 200
 )
@@ -130,7 +129,7 @@ func New(ctx context.Context, options Options) *Store {
 		entries:   weighted.New[cachepath.Entry](options.Memory/4, (*Entry).weight),
 		chunks:    weighted.New[chunkKey](options.Memory*3/4, func(data []byte) int64 { return int64(cap(data)) + chunkOverhead }),
 		readAhead: semaphore.NewWeighted(readAheadBytes),
-		large:     semaphore.NewWeighted(largeConversions),
+		admission: newAdmission(options.Workers),
 		rebuilds:  semaphore.NewWeighted(parallelRebuilds),
 		downloads: map[string]*download{},
 		waiting:   map[cachepath.Entry]int{},
@@ -179,9 +178,7 @@ func (s *Store) everyTier() []namedTier {
 }
 
 // Wait returns, after the store's context has ended, when no conversion still has files staged.
-func (s *Store) Wait() {
-	_ = s.large.Acquire(context.Background(), largeConversions)
-}
+func (s *Store) Wait() { s.admission.drain() }
 
 // Forget drops entries from memory.
 func (s *Store) Forget(matches func(cachepath.Entry) bool) {

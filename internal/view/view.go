@@ -30,6 +30,7 @@ type Options struct {
 	LocalName   string
 	Shared      []SharedTier // nearest first
 	Columnizer  *columnizer.Columnizer
+	Workers     int // the columnizer's
 	Rules       []schema.Rule
 	MinFileSize int64
 	TTL         time.Duration
@@ -89,7 +90,8 @@ func New(options Options) *View {
 	}
 	v.records = table.NewRegistry(home, options.Local, v.sampler.Infer, options.TTL, options.Log)
 	v.store = colstore.New(ctx, colstore.Options{
-		Local: options.Local, LocalName: options.LocalName, Shared: options.Shared, Memory: options.Memory, Log: options.Log,
+		Local: options.Local, LocalName: options.LocalName, Shared: options.Shared,
+		Memory: options.Memory, Workers: options.Workers, Log: options.Log,
 	})
 	v.parquet = parquetcache.New(ctx, v.source, options.Local, options.Memory)
 	v.lake = newLakeView(v)
