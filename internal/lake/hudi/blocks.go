@@ -5,26 +5,22 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const rollbackCommand = "0"
 
 // liveBlocks gives the data and delete blocks that count, in the order they apply.
 func (r *sliceReader) liveBlocks(ctx context.Context) ([]*block, error) {
+	blocks, err := r.allBlocks(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var live []*block
-	for _, log := range r.logs {
-		data, err := r.table.read(ctx, log.object)
-		if err != nil {
-			return nil, err
-		}
-		blocks := parseLog(log, data)
-		if err := r.checkWritesPresent(log, blocks); err != nil {
-			return nil, err
-		}
-		for _, next := range blocks {
-			if live, err = r.admit(live, next); err != nil {
-				return nil, next.fail(err)
-			}
+	for _, next := range blocks {
+		if live, err = r.admit(live, next); err != nil {
+			return nil, next.fail(err)
 		}
 	}
 	for _, b := range live {
@@ -35,6 +31,24 @@ func (r *sliceReader) liveBlocks(ctx context.Context) ([]*block, error) {
 	return applyLogCompactions(dropRetries(live)), nil
 }
 
+func (r *sliceReader) allBlocks(ctx context.Context) ([]*block, error) {
+	byLog := make([][]*block, len(r.logs))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelReads)
+	for i, log := range r.logs {
+		group.Go(func() error {
+			data, err := r.table.read(ctx, log.object)
+			if err != nil {
+				return err
+			}
+			byLog[i] = parseLog(log, data)
+			return r.checkWritesPresent(log, byLog[i])
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(byLog...), err
+}
+
 func (b *block) fail(err error) error {
 	return fmt.Errorf("%s: block at byte %d: %w", b.log.object.Key, b.offset, err)
 }
@@ -42,16 +56,15 @@ func (b *block) fail(err error) error {
 // checkWritesPresent tells damage from the debris of a failed write: every byte
 // that an active commit says it wrote must lie in a whole block.
 func (r *sliceReader) checkWritesPresent(log *dataFile, blocks []*block) error {
-	whole, torn := map[string]int64{}, false
+	whole, debris := map[string]int64{}, false
 	for _, b := range blocks {
-		if b.kind == tornBlock {
-			torn = true
-		} else {
+		debris = debris || b.kind == tornBlock || !log.writtenBy(b.instant())
+		if b.kind != tornBlock {
 			whole[b.instant()] += int64(b.size)
 		}
 	}
 	for _, write := range r.at.seenWrites(log) {
-		if found := whole[write.start]; found < write.stat.WrittenBytes && (torn || found == 0) {
+		if found := whole[write.start]; found < write.stat.WrittenBytes && (debris || found == 0) {
 			return fmt.Errorf("%s is damaged: whole blocks hold %d of the %d bytes that instant %s wrote",
 				log.object.Key, found, write.stat.WrittenBytes, write.start)
 		}

@@ -16,7 +16,7 @@ import (
 
 const (
 	metaDir = ".hoodie"
-	// parallelReads bounds the listings and metadata reads in flight for one snapshot.
+	// parallelReads bounds the listings and reads in flight for one snapshot or slice.
 	parallelReads = 16
 )
 

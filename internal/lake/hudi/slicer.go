@@ -48,7 +48,7 @@ func (s *slicer) slice(group *fileGroup) (fileSlice, error) {
 	if !s.readOptimized {
 		slice.logs = s.pickLogs(group, slice.base, logs)
 	}
-	return slice, cmp.Or(s.checkFiles(group, slice), s.checkNotCleaned(group, slice.base))
+	return slice, cmp.Or(s.checkFiles(group, slice), s.checkNotCleaned(group, slice.base), s.checkLogsStandAlone(group, slice))
 }
 
 // compareBases orders by instant. A retried task leaves two files of one
@@ -106,11 +106,15 @@ func (s *slicer) mayHoldCommitted(group *fileGroup, base, log *dataFile) bool {
 
 func (g *fileGroup) writtenBy(start string) bool {
 	for _, file := range g.files {
-		if slices.ContainsFunc(file.writes, func(write fileWrite) bool { return write.start == start }) {
+		if file.writtenBy(start) {
 			return true
 		}
 	}
 	return false
+}
+
+func (f *dataFile) writtenBy(start string) bool {
+	return slices.ContainsFunc(f.writes, func(write fileWrite) bool { return write.start == start })
 }
 
 func (m moment) seenWrites(file *dataFile) []fileWrite {
@@ -152,6 +156,19 @@ func (s *slicer) checkNotCleaned(group *fileGroup, base *dataFile) error {
 		needed := isInstant(start) && s.at.archived(start) && s.at.sees(start) && (base == nil || base.instant < start)
 		if needed && !present[start] {
 			return fmt.Errorf("the files of %s at instant %s are missing: they were cleaned or lost", name, start)
+		}
+	}
+	return nil
+}
+
+// checkLogsStandAlone notices logs that were written onto a base file whose commit is lost.
+func (s *slicer) checkLogsStandAlone(group *fileGroup, slice fileSlice) error {
+	if slice.base != nil || len(slice.logs) == 0 {
+		return nil
+	}
+	for _, key := range sortedKeys(group.files) {
+		if file := group.files[key]; !file.isLog && file.instant <= slice.logs[0].instant && s.at.byStart[file.instant] == nil {
+			return fmt.Errorf("%s has committed logs, but its own commit %s is missing", key, file.instant)
 		}
 	}
 	return nil

@@ -43,7 +43,7 @@ func (t *table) snapshot(ctx context.Context, at moment, readOptimized bool) (*l
 			continue
 		}
 		reader := &sliceReader{table: t, at: at, schema: schema, fileSlice: files}
-		slice, err := reader.describe(name, group.partition)
+		slice, err := reader.describe(name, group.partition, slicer.version(files))
 		if err != nil {
 			return nil, err
 		}
@@ -84,21 +84,21 @@ func (m moment) wants(file *dataFile) bool {
 	if m.from == nil || m.changedBy(file.instant) {
 		return true
 	}
-	// A version 6 log may hold writes that are later than its name, and archived.
-	if file.isLog && m.archived(file.instant) && *m.from < m.horizon {
+	// A version 6 log may hold writes that are later than its name, and that no active commit tells of.
+	if file.isLog && (len(file.writes) == 0 || m.archived(file.instant) && *m.from < m.horizon) {
 		return true
 	}
 	return slices.ContainsFunc(m.seenWrites(file), func(write fileWrite) bool { return m.changedBy(write.start) })
 }
 
-func (r *sliceReader) describe(name, partition string) (slice lake.Slice, err error) {
+func (r *sliceReader) describe(name, partition, version string) (slice lake.Slice, err error) {
 	if len(r.logs) > 0 && r.table.config.mergerErr != nil {
 		return slice, r.table.mergerErr()
 	}
 	if r.constants, err = r.table.partitionValues(r.schema, partition); err != nil {
 		return slice, err
 	}
-	slice = lake.Slice{Name: name, Version: r.version(), Constants: r.constants}
+	slice = lake.Slice{Name: name, Version: version, Constants: r.constants}
 	for _, file := range r.files() {
 		slice.Bytes += file.object.Size
 	}
@@ -111,22 +111,45 @@ func (r *sliceReader) describe(name, partition string) (slice lake.Slice, err er
 	return slice, nil
 }
 
-func (r *sliceReader) version() string {
+// version is equal for two slices only if their rows are.
+func (s *slicer) version(slice fileSlice) string {
 	var parts []string
-	for _, file := range r.files() {
+	for _, file := range slice.files() {
 		parts = append(parts, file.object.Key, file.object.ETag, strconv.FormatInt(file.object.Size, 10))
-		// A version 6 log can be shared by commits, of which a moment sees only some.
-		for _, write := range r.at.seenWrites(file) {
-			if write.start != file.instant {
+		if file.isLog {
+			parts = append(parts, s.blocksSeen(file)...)
+		}
+	}
+	if len(slice.logs) > 0 {
+		parts = append(append(parts, "ordering"), s.config.orderingFields...)
+	}
+	if s.at.from != nil {
+		parts = append(parts, "changes", *s.at.from, s.at.last.start)
+	}
+	return digest.Of(parts...)
+}
+
+// blocksSeen covers whatever decides which of a log's blocks count. The name of
+// a version 6 log does not say who wrote it, so its bytes alone are not enough.
+func (s *slicer) blocksSeen(log *dataFile) []string {
+	var parts []string
+	for _, write := range s.at.seenWrites(log) {
+		if write.start != log.instant {
+			parts = append(parts, write.start)
+		}
+	}
+	if s.config.logsNameTheirCommit() {
+		return parts
+	}
+	if log.instant < s.at.horizon {
+		parts = append(parts, "archived before", min(s.at.horizon, s.at.last.start))
+	}
+	if len(log.writes) == 0 {
+		for _, write := range s.at.writes {
+			if s.at.sees(write.start) && !s.inventory.namesFiles[write.start] {
 				parts = append(parts, write.start)
 			}
 		}
 	}
-	if len(r.logs) > 0 {
-		parts = append(append(parts, "ordering"), r.table.config.orderingFields...)
-	}
-	if r.at.from != nil {
-		parts = append(parts, "changes", *r.at.from, r.at.last.start)
-	}
-	return digest.Of(parts...)
+	return parts
 }
