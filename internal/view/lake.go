@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/colcache/colcache/internal/cachepath"
 	"github.com/colcache/colcache/internal/flight"
 	"github.com/colcache/colcache/internal/laketree"
@@ -34,7 +36,8 @@ func inLake(name string) bool {
 // lakeView is the part of a View under lakeRoot.
 type lakeView struct {
 	*View
-	tree *laketree.Tree
+	tree        *laketree.Tree
+	smallMerges *semaphore.Weighted
 	// lent holds, by entry version, what came of lending a data file's chunks.
 	lent    *weighted.Cache[string, lending]
 	lending flight.Group[string, lending]
@@ -58,7 +61,8 @@ func (l lending) weight() int64 {
 
 func newLakeView(v *View) *lakeView {
 	l := &lakeView{
-		View: v, lent: weighted.New[string](v.options.Memory/4, lending.weight),
+		View: v, smallMerges: semaphore.NewWeighted(smallMergeBytes),
+		lent:   weighted.New[string](v.options.Memory/4, lending.weight),
 		failed: weighted.New[cachepath.Entry](keptProblems, func(error) int64 { return 1 }),
 	}
 	location := v.source.ID()

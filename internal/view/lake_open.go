@@ -7,6 +7,9 @@ import (
 	"io/fs"
 	"path"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/colcache/colcache/columnizer"
 	"github.com/colcache/colcache/internal/cachepath"
 	"github.com/colcache/colcache/internal/colstore"
 	"github.com/colcache/colcache/internal/digest"
@@ -16,7 +19,36 @@ import (
 	"github.com/colcache/colcache/internal/twin"
 )
 
-const smallSlicesAhead = 16
+const (
+	smallSlicesAhead = 16
+	// smallMergeBytes bounds the small slices merged at once, as the store bounds the large ones.
+	smallMergeBytes = 16 << 20
+	minMergeBytes   = smallMergeBytes / 64
+)
+
+// smallMerge is a Maker that waits its turn, since a slice's rows take many times its bytes.
+type smallMerge struct {
+	*laketwin.Twin
+	room *semaphore.Weighted
+}
+
+func (m smallMerge) weight() int64 { return min(max(m.Slice.Bytes, minMergeBytes), smallMergeBytes) }
+
+func (m smallMerge) Convert(ctx context.Context, sink columnizer.Sink, idle func() bool) (*twin.Manifest, error) {
+	if err := m.room.Acquire(ctx, m.weight()); err != nil {
+		return nil, err
+	}
+	defer m.room.Release(m.weight())
+	return m.Twin.Convert(ctx, sink, idle)
+}
+
+func (m smallMerge) Rebuild(ctx context.Context, manifest *twin.Manifest, group int, sink columnizer.Sink) error {
+	if err := m.room.Acquire(ctx, m.weight()); err != nil {
+		return err
+	}
+	defer m.room.Release(m.weight())
+	return m.Twin.Rebuild(ctx, manifest, group, sink)
+}
 
 // slice is a listed twin, with its data file as this node's credentials see it now.
 type slice struct {
@@ -50,6 +82,9 @@ func (l *lakeView) resolve(ctx context.Context, file *laketree.File) (s slice, e
 	s.spec = colstore.Spec{
 		Name: cachepath.Entry{Source: l.sliceID(file), Version: version}, Maker: file.Twin,
 		SourceBytes: file.Slice.Bytes, Small: file.Slice.Bytes < l.options.MinFileSize || file.Slice.Name == "", Sequential: true,
+	}
+	if s.spec.Small {
+		s.spec.Maker = smallMerge{file.Twin, l.smallMerges}
 	}
 	var known bool
 	if s.lending, known = l.lent.Get(version); known {
