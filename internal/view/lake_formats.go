@@ -8,6 +8,7 @@ import (
 
 	"github.com/colcache/colcache/internal/lake"
 	"github.com/colcache/colcache/internal/lake/delta"
+	"github.com/colcache/colcache/internal/lake/hudi"
 	"github.com/colcache/colcache/internal/lake/iceberg"
 	"github.com/colcache/colcache/internal/laketree"
 	"github.com/colcache/colcache/internal/schema"
@@ -17,6 +18,7 @@ import (
 func lakeFormats() []laketree.Format {
 	return []laketree.Format{
 		{Name: "Delta", Marker: "_delta_log", Open: delta.Open},
+		{Name: "Hudi", Marker: ".hoodie", Open: hudi.Open},
 		icebergFormat(""),
 	}
 }
