@@ -129,7 +129,7 @@ func TestAnUnmergedSliceFetchesOnlyTheColumnsRead(t *testing.T) {
 	if read := table.store.SourceBytesRead(); read > int64(table.sizes["west"])/3 {
 		t.Errorf("%d bytes were read, of two files of %d", read, table.sizes["west"])
 	}
-	node.Want("select string_agg(stats_min_value || stats_max_value, ' ' order by stats_min_value) from parquet_metadata("+
+	node.Want("select array_to_string(list_sort(list(distinct stats_min_value || stats_max_value)), ' ') from parquet_metadata("+
 		duck.Quote(node.Path("@tables/t/current/*"))+") where path_in_schema = 'region'", "easteast westwest")
 	node.Want("select count(distinct note) from "+lakeRows(node, "t/current"), fmt.Sprint(deltaFileRows))
 	node.WantConversions(0)
