@@ -119,6 +119,13 @@ func (h *harness) measure(s *series, work func() error) error {
 	return nil
 }
 
+// recount brings the last run's traffic up to date, so that read-ahead which outlasted it counts too.
+func (h *harness) recount(s *series) {
+	if len(s.traffic) > 0 {
+		s.traffic[len(s.traffic)-1] = h.store.traffic()
+	}
+}
+
 // alternate takes the steps in turn, h.Runs times, so that a busy spell of the machine slows them all.
 func (h *harness) alternate(steps ...func() error) error {
 	for range h.Runs {

@@ -35,7 +35,7 @@ type options struct {
 	Region         string `group:"Your own S3" placeholder:"NAME" help:"The bucket's region."`
 	ForcePathStyle bool   `group:"Your own S3" help:"Put the bucket in the URL's path."`
 
-	Rclone string `group:"Other programs" env:"COLCACHE_RCLONE" default:"rclone" help:"For the suite small."`
+	Rclone string `group:"Other programs" env:"COLCACHE_RCLONE" default:"rclone" help:"For the suites small and parquet."`
 	Python string `group:"Other programs" env:"COLCACHE_PYTHON" default:"python3" help:"With pyspark, for the suite spark."`
 }
 
@@ -63,6 +63,7 @@ func suites() []suite {
 		{"convert", "Conversion of a local file, inference included", benchConvert},
 		{"memory", "Peak memory of a conversion with 2 workers", benchMemory},
 		{"small", "400 small CSV files in S3", benchSmallFiles},
+		{"parquet", "2 of 16 columns of Parquet sources in S3", benchParquetSources},
 		{"spark", "TPC-H Q6 in Spark", benchSpark},
 	}
 }

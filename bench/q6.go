@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/colcache/colcache/internal/duck"
@@ -60,7 +58,8 @@ func benchQ6(ctx context.Context, h *harness, out *section) error {
 	out.speedup("Warm, against local Parquet", b.warm, localParquet, 0)
 	out.speedup("First query, against the CSV through a cold mount", b.first, coldCSV, 0)
 	out.speedup("Fresh node, against the CSV through a cold mount", b.fresh, coldCSV, 0)
-	b.addTraffic(out)
+	out.noSourceBytes("Fresh node, source bytes", b.fresh)
+	out.overfetch("Fresh node, bytes against the "+size(b.columnBytes)+" of Q6's columns", b.fresh, func(t traffic) int64 { return t.cacheBytes }, b.columnBytes)
 	out.add(figure{name: "Peak memory of the first node", measured: size(b.peakMemory)})
 	return nil
 }
@@ -82,10 +81,7 @@ func (b *q6Bench) onNewCluster(ctx context.Context, url string) error {
 	err := b.onNode(ctx, url, flags, func(node *mountproc.Mount) error {
 		return b.query(ctx, b.fresh, b.q6, twins(node, "lineitem"))()
 	})
-	if err == nil && b.store.counted() {
-		// Read-ahead that outlasted the query counts too.
-		b.fresh.traffic[len(b.fresh.traffic)-1] = b.store.traffic()
-	}
+	b.recount(b.fresh)
 	return err
 }
 
@@ -112,13 +108,4 @@ func (b *q6Bench) onFirstNode(ctx context.Context, node *mountproc.Mount) error 
 	peak, err := node.PeakRSS()
 	b.peakMemory = max(b.peakMemory, peak)
 	return err
-}
-
-func (b *q6Bench) addTraffic(out *section) {
-	if !b.store.counted() {
-		return
-	}
-	out.noSourceBytes("Fresh node, source bytes", b.fresh)
-	ratio := float64(slices.Max(b.fresh.counts(func(t traffic) int64 { return t.cacheBytes }))) / float64(b.columnBytes)
-	out.add(figure{"Fresh node, bytes against the " + size(b.columnBytes) + " of Q6's columns", fmt.Sprintf("%.3fx", ratio), "at most 1.25x", ratio <= 1.25})
 }

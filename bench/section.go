@@ -66,6 +66,14 @@ func (s *section) noSourceBytes(name string, of *series) {
 	}
 }
 
+// overfetch adds the most that any run of a series read, against what it needed.
+func (s *section) overfetch(name string, of *series, read func(traffic) int64, needed int64) {
+	if len(of.traffic) > 0 {
+		ratio := float64(slices.Max(of.counts(read))) / float64(needed)
+		s.add(figure{name, fmt.Sprintf("%.3fx", ratio), "at most 1.25x", ratio <= 1.25})
+	}
+}
+
 func (s *series) counts(pick func(traffic) int64) []int64 {
 	counts := make([]int64, len(s.traffic))
 	for i, t := range s.traffic {

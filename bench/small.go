@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,13 +49,12 @@ func benchSmallFiles(ctx context.Context, h *harness, out *section) error {
 				return h.onNode(ctx, url, h.store.flags(), func(node *mountproc.Mount) error { return onCSV(csvIn(node.Process)) })
 			},
 		}
-		if _, err := exec.LookPath(h.Rclone); err != nil {
-			out.note("rclone was not found, so it was not compared; see --rclone.")
+		if !h.hasRclone(out) {
 			return h.alternate(steps...)
 		}
 		coldRclone, _, onRclone := twice("CSV through rclone mount")
 		err := h.alternate(append(steps, func() error {
-			return h.onRclone(ctx, url, func(mount *mountproc.Process) error { return onRclone(csvIn(mount)) })
+			return h.onRclone(ctx, url, nil, func(mount *mountproc.Process) error { return onRclone(csvIn(mount)) })
 		})...)
 		if err == nil {
 			out.speedup("Cold twins, against rclone mount", coldTwins, coldRclone, 2)

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/colcache/colcache/internal/duck"
+	"github.com/colcache/colcache/internal/mountproc"
+	"github.com/colcache/colcache/internal/tpch"
+)
+
+const (
+	parquetFiles = 4
+	parquetGlob  = "lineitem/*.parquet"
+	twoColumns   = "select sum(l_extendedprice * l_discount) from lineitem"
+	neededBytes  = `select (select sum(total_compressed_size) from parquet_metadata(%[1]s) where path_in_schema in ('l_extendedprice', 'l_discount'))
+		+ (select sum(footer_size + 8) from parquet_file_metadata(%[1]s))`
+)
+
+func benchParquetSources(ctx context.Context, h *harness, out *section) error {
+	dir, err := h.parquetSources(ctx)
+	if err != nil {
+		return err
+	}
+	local := filepath.Join(dir, parquetGlob)
+	q := tpch.Query{SQL: twoColumns}
+	if q.Answer, err = h.db.Rows(ctx, "with lineitem as (from "+duck.Parquet(local)+") "+q.SQL); err != nil {
+		return err
+	}
+	on := func(s *series, mount *mountproc.Process) error {
+		return h.query(ctx, s, q, duck.Parquet(mount.Path(parquetGlob)))()
+	}
+	ours := out.overS3("colcache, cold")
+	var peers []*series
+	err = h.store.withSources(ctx, dir, "lineitem", func(url string) error {
+		steps := []func() error{func() error {
+			err := h.onNode(ctx, url, h.store.flags(), func(node *mountproc.Mount) error { return on(ours, node.Process) })
+			h.recount(ours)
+			return err
+		}}
+		if !h.hasRclone(out) {
+			return h.alternate(steps...)
+		}
+		addPeer := func(name string, flags ...string) {
+			peer := out.overS3(name)
+			peers = append(peers, peer)
+			steps = append(steps, func() error {
+				return h.onRclone(ctx, url, flags, func(mount *mountproc.Process) error { return on(peer, mount) })
+			})
+		}
+		addPeer("rclone mount, cold")
+		addPeer("rclone mount with 16 streams, cold", "--vfs-read-chunk-streams=16", "--vfs-read-chunk-size=4M")
+		return h.alternate(steps...)
+	})
+	if err != nil {
+		return err
+	}
+	if len(peers) > 0 {
+		best := slices.MinFunc(peers, func(a, b *series) int { return cmp.Compare(median(a.times), median(b.times)) })
+		out.speedup("Against the faster rclone mount", ours, best, 2)
+	}
+	value, err := h.db.Value(ctx, fmt.Sprintf(neededBytes, duck.Quote(local)))
+	if err != nil {
+		return err
+	}
+	needed, err := strconv.ParseInt(value, 10, 64)
+	out.overfetch("Bytes against the "+size(needed)+" of the two columns and the footers", ours, func(t traffic) int64 { return t.sourceBytes }, needed)
+	return err
+}
+
+// parquetSources is lineitem as a few files that DuckDB wrote.
+func (h *harness) parquetSources(ctx context.Context) (string, error) {
+	data, err := h.tpch(ctx, h.Scale)
+	if err != nil {
+		return "", err
+	}
+	whole, err := h.localParquet(ctx, data)
+	if err != nil {
+		return "", err
+	}
+	return h.dataset("parquet-sources", h.Scale, func(dir string) error {
+		err := os.Mkdir(filepath.Join(dir, "lineitem"), 0o750)
+		for i := range parquetFiles {
+			dest := duck.Quote(filepath.Join(dir, "lineitem", fmt.Sprintf("part-%d.parquet", i)))
+			err = errors.Join(err, h.db.Exec(ctx, fmt.Sprintf("copy (from %s where l_orderkey %% %d = %d) to %s", whole("lineitem"), parquetFiles, i, dest)))
+		}
+		return err
+	})
+}
