@@ -122,6 +122,7 @@ func (p *buffers) take(size int) []byte {
 	p.mu.Unlock()
 	if text == nil {
 		text = make([]byte, size)
+		adviseHugePages(text)
 	}
 	return text
 }

@@ -56,8 +56,10 @@ type Column struct {
 	waiting       []page
 	waitingLevels []byte
 
-	bounds bounds
-	chunk  Chunk
+	// progress is the share of the group's text that has been added.
+	progress float64
+	bounds   bounds
+	chunk    Chunk
 }
 
 // NewColumn returns the encoder for one of a row group's leaves.
@@ -79,6 +81,7 @@ func NewColumn(leaf Leaf, syntax *values.Syntax, leaves int, scratch *Scratch) *
 func (c *Column) Reset() {
 	c.chunk, c.bounds = Chunk{Bytes: c.chunk.Bytes[:0]}, bounds{}
 	c.useDictionary = c.physical != parquet.Types.Boolean && !c.Type.IsWide()
+	c.progress = 0
 	c.dictionary.reset()
 	c.waiting, c.waitingLevels = c.waiting[:0], c.waitingLevels[:0]
 }
@@ -104,6 +107,9 @@ func (c *Column) Levels(rep, def uint8, count int) {
 // any column. buf is the same throughout a chunk, and has 32 bytes of spare capacity.
 func (c *Column) Values(buf []byte, cells []values.Span) []int32 {
 	c.scratch.skipped = c.scratch.skipped[:0]
+	if len(cells) > 0 {
+		c.progress = max(c.progress, float64(cells[len(cells)-1].Start)/float64(len(buf)+1))
+	}
 	from := 0
 	if c.useDictionary {
 		from = c.addIndexes(buf, cells)
@@ -121,11 +127,24 @@ func (c *Column) Values(buf []byte, cells []values.Span) []int32 {
 	return c.scratch.skipped
 }
 
+// reserve makes room for more. It grows s to about what the whole chunk will need,
+// since growing by steps costs more in fresh memory than encoding does.
+func reserve[T byte | uint16](s []T, more int, progress float64) []T {
+	const mostAhead = 16
+	need := len(s) + more
+	if need <= cap(s) {
+		return s
+	}
+	expected := int(float64(need) * 1.125 / max(progress, 1.0/mostAhead))
+	return append(make([]T, 0, expected), s...)
+}
+
 func (c *Column) skip(i int) { c.scratch.skipped = append(c.scratch.skipped, int32(i)) }
 
 // addIndexes returns how many cells it took before it gave up the dictionary.
 func (c *Column) addIndexes(buf []byte, cells []values.Span) int {
 	d := &c.dictionary
+	d.indexes = reserve(d.indexes, len(cells), max(c.progress, 0.125)) // the dictionary may not last
 	for i := 0; ; i++ {
 		var e entry
 		if i, e = d.lookUp(buf, cells, i, &c.scratch.skipped); i == len(cells) {
@@ -259,6 +278,7 @@ func (c *Column) endPage() {
 
 // Finish ends the chunk. Its bytes are valid until Reset.
 func (c *Column) Finish(buf []byte) Chunk {
+	c.progress = 0.5 // what is left may come in several pages
 	if d := &c.dictionary; c.useDictionary && len(d.entries)*4 >= len(d.indexes)*3 {
 		c.dropDictionary(buf)
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
-	"slices"
 
 	"github.com/colcache/colcache/internal/values"
 )
@@ -13,7 +12,7 @@ import (
 const (
 	keyBytes           = 24
 	maxDictionaryBytes = 1 << 20
-	firstSlots         = 64
+	firstSlots         = 256
 )
 
 // keyMasks keeps the first n bytes of three words.
@@ -27,6 +26,7 @@ var keyMasks = func() (masks [keyBytes + 1][3]uint64) {
 }()
 
 // entry is one distinct text. A short one is wholly in a, b and c; a long one has its hash in a.
+// The assembly knows this layout.
 type entry struct {
 	a, b, c uint64
 	span    values.Span
@@ -48,47 +48,77 @@ func (d *dictionary) reset() {
 	d.entries, d.numbers, d.indexes, d.bytes = d.entries[:0], d.numbers[:0], d.indexes[:0], 0
 }
 
-func slotOf(a, b, c uint64) int {
-	hi, lo := bits.Mul64(a^c<<7^0x9e3779b97f4a7c15, b^c>>3^0xd1b54a32d192ed03)
-	return int((hi ^ lo) * 0xff51afd7ed558ccd >> 40)
+// slotOf is an entry's first choice among 2^(64-shift) slots.
+func slotOf(a, b, c uint64, shift uint) int {
+	return int((a*0x9e3779b97f4a7c15 + b*0xd1b54a32d192ed03 + c*0xff51afd7ed558ccd) >> (shift & 63))
 }
 
-// lookUp records known texts and nulls, from cells[i] on. It stops at the first
-// new text, and returns its index and the entry that it would have.
-func (d *dictionary) lookUp(buf []byte, cells []values.Span, i int, skipped *[]int32) (int, entry) {
-	slots, entries, mask := d.slots, d.entries, len(d.slots)-1
-	n := len(d.indexes)
-	indexes := slices.Grow(d.indexes, len(cells)-i)[:n+len(cells)-i]
-	for ; i < len(cells); i++ {
-		cell := cells[i]
-		var a, b, c uint64
-		if uint32(cell.Len) <= keyBytes {
-			key, keep := (*[keyBytes]byte)(buf[cell.Start:int(cell.Start)+keyBytes]), &keyMasks[cell.Len]
-			a = binary.LittleEndian.Uint64(key[0:]) & keep[0]
-			b = binary.LittleEndian.Uint64(key[8:]) & keep[1]
-			c = binary.LittleEndian.Uint64(key[16:]) & keep[2]
-		} else if cell.Len < 0 {
-			*skipped = append(*skipped, int32(i))
-			continue
-		} else {
-			a = maphash.Bytes(d.seed, cell.In(buf))
+func (d *dictionary) shift() uint { return uint(bits.LeadingZeros64(uint64(len(d.slots) - 1))) }
+
+func shortKey(buf []byte, cell values.Span) (a, b, c uint64) {
+	key, keep := (*[keyBytes]byte)(buf[cell.Start:int(cell.Start)+keyBytes]), &keyMasks[cell.Len]
+	return binary.LittleEndian.Uint64(key[0:]) & keep[0],
+		binary.LittleEndian.Uint64(key[8:]) & keep[1],
+		binary.LittleEndian.Uint64(key[16:]) & keep[2]
+}
+
+// findShortPortably writes the indexes of cells to out, for as long as they are short and known.
+// It returns how many it wrote.
+func (d *dictionary) findShortPortably(out []uint16, buf []byte, cells []values.Span) int {
+	for i, cell := range cells {
+		if uint32(cell.Len) > keyBytes {
+			return i
 		}
-		for slot := slotOf(a, b, c); ; slot++ {
-			index := slots[slot&mask]
-			if index == 0 {
-				d.indexes = indexes[:n]
-				return i, entry{a, b, c, cell}
-			}
-			e := &entries[index-1]
-			if (e.a^a)|(e.b^b)|(e.c^c)|uint64(e.span.Len^cell.Len) == 0 &&
-				(cell.Len <= keyBytes || bytes.Equal(e.span.In(buf), cell.In(buf))) {
-				indexes[n] = index - 1
-				n++
-				break
-			}
+		a, b, c := shortKey(buf, cell)
+		index, found := d.find(buf, entry{a, b, c, cell})
+		if !found {
+			return i
+		}
+		out[i] = index
+	}
+	return len(cells)
+}
+
+func (d *dictionary) find(buf []byte, key entry) (uint16, bool) {
+	for slot := slotOf(key.a, key.b, key.c, d.shift()); ; slot++ {
+		index := d.slots[slot&(len(d.slots)-1)]
+		if index == 0 {
+			return 0, false
+		}
+		e := &d.entries[index-1]
+		if (e.a^key.a)|(e.b^key.b)|(e.c^key.c)|uint64(e.span.Len^key.span.Len) == 0 &&
+			(key.span.Len <= keyBytes || bytes.Equal(e.span.In(buf), key.span.In(buf))) {
+			return index - 1, true
 		}
 	}
-	d.indexes = indexes[:n]
+}
+
+// lookUp records known texts and nulls, from cells[i] on, in indexes, which has room. It
+// stops at the first new text, and returns its index and the entry that it would have.
+func (d *dictionary) lookUp(buf []byte, cells []values.Span, i int, skipped *[]int32) (int, entry) {
+	for i < len(cells) {
+		key := entry{span: cells[i]}
+		switch n := len(d.indexes); {
+		case key.span.Len < 0:
+			*skipped = append(*skipped, int32(i))
+			i++
+		case key.span.Len > keyBytes:
+			key.a = maphash.Bytes(d.seed, key.span.In(buf))
+			index, found := d.find(buf, key)
+			if !found {
+				return i, key
+			}
+			d.indexes = append(d.indexes, index)
+			i++
+		default:
+			found := d.findShort(d.indexes[n:n+len(cells)-i], buf, cells[i:])
+			if found == 0 {
+				key.a, key.b, key.c = shortKey(buf, key.span)
+				return i, key
+			}
+			d.indexes, i = d.indexes[:n+found], i+found
+		}
+	}
 	return i, entry{}
 }
 
@@ -103,7 +133,7 @@ func (d *dictionary) insert(e entry) {
 	}
 	mask := len(d.slots) - 1
 	for i := first; i < len(d.entries); i++ {
-		slot := slotOf(d.entries[i].a, d.entries[i].b, d.entries[i].c)
+		slot := slotOf(d.entries[i].a, d.entries[i].b, d.entries[i].c, d.shift())
 		for d.slots[slot&mask] != 0 {
 			slot++
 		}

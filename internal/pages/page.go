@@ -96,7 +96,8 @@ func (c *Column) writePage(body []byte, kind pageKind, details ...int) {
 	s.body = body
 	s.compressed = s2.EncodeSnappy(slices.Grow(s.compressed[:0], s2.MaxEncodedLen(len(body))), body)
 
-	out := c.chunk.Bytes
+	const longestHeader = 48
+	out := reserve(c.chunk.Bytes, longestHeader+len(s.compressed), c.progress)
 	for _, v := range [...]int{kind.number, len(body), len(s.compressed)} {
 		out = binary.AppendVarint(append(out, nextInt32), int64(v))
 	}

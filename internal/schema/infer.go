@@ -164,10 +164,11 @@ func (t Table) shapedLike(p Profile) bool {
 		return false
 	}
 	switch {
-	case t.Header == HeaderConflict:
-		return p.Header == HeaderConflict || p.Header == HeaderLikely && t.names(true).sharesMost(p.names())
 	case p.Header == HeaderYes:
 		return false
+	case t.Header == HeaderConflict:
+		return (p.Header == HeaderConflict || p.Header == HeaderLikely) &&
+			slices.EqualFunc(t.Columns, p.Columns, func(c Column, e Evidence) bool { return alike(c.Facts, e.Facts) })
 	case p.Header == HeaderLikely || p.Header == HeaderConflict:
 		return slices.EqualFunc(t.Columns, p.evidence(false), func(c Column, e Evidence) bool { return alike(c.Facts, e.Facts) })
 	}

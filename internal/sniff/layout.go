@@ -140,7 +140,7 @@ func (s *sniffer) typedShare(l layout) float64 {
 // refine finds the spacing and quoting that go with a delimiter.
 func (s *sniffer) refine(delimiter byte) layout {
 	best := s.read(s.dialect(schema.CSV, delimiter), layoutRows)
-	if best.width > 1 && best.rows[0].spaced && best.rows[0].filled() > 1 && delimiter != '\t' && delimiter != ' ' {
+	if best.width > 1 && best.rows[0].spaced && best.rows[0].spaces > 0 && delimiter != '\t' && delimiter != ' ' {
 		d := best.dialect
 		d.SkipSpace = true
 		if l := s.read(d, layoutRows); !slices.ContainsFunc(l.rows, func(r row) bool { return !r.spaced }) {

@@ -23,7 +23,8 @@ type row struct {
 	start, next int
 	blank       bool
 	broken      bool // its quoting is malformed
-	spaced      bool // a space follows each delimiter
+	spaced      bool // a space, a quote or nothing follows each delimiter
+	spaces      int  // how often it is a space before a value
 	hiveNull    bool // it has a \N
 }
 
@@ -71,7 +72,10 @@ func (s *sniffer) decode(scanner *csvscan.Scanner, record csvscan.Record, d sche
 	r.blank = record.Fields == 1 && csvscan.IsBlank(s.Text[start:end])
 	for i := range r.cells {
 		field := scanner.Field(record, i)
-		r.spaced = r.spaced && (i == 0 || field.Len == 0 || s.Text[field.Start] == ' ')
+		r.spaced = r.spaced && (i == 0 || field.Len == 0 || s.Text[field.Start] == ' ' || s.Text[field.Start] == d.Quote)
+		if i > 0 && field.Len > 1 && s.Text[field.Start] == ' ' {
+			r.spaces++
+		}
 		if d.SkipSpace {
 			field = d.Unspace(s.Text, field, i > 0)
 		}

@@ -4,3 +4,5 @@ package columnizer
 
 // atLowestPriority just runs work: only Linux gives a thread its own nice value.
 func atLowestPriority(work func()) { work() }
+
+func adviseHugePages([]byte) {}

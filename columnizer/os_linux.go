@@ -24,3 +24,6 @@ func atLowestPriority(work func()) {
 	}()
 	<-done
 }
+
+// adviseHugePages spares a large buffer most of its page faults, where the kernel is willing.
+func adviseHugePages(b []byte) { _ = unix.Madvise(b, unix.MADV_HUGEPAGE) }
