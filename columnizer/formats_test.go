@@ -3,6 +3,7 @@ package columnizer_test
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -161,7 +162,7 @@ func TestExplainNamesTheSetting(t *testing.T) {
 
 // FuzzConvert holds any text to this: it is refused as input, or gives a file with the manifest's rows.
 func FuzzConvert(f *testing.F) {
-	examples := append(readable[:len(readable):len(readable)], refused[:len(refused)-2]...)
+	examples := slices.Concat(readable, refused[:len(refused)-2]) // the last two are long
 	for i, e := range examples {
 		f.Add(uint8(i), []byte(e.source))
 	}

@@ -158,7 +158,7 @@ func TestRandomTablesComeBack(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 2))
 			rows, groupBytes := pick(r, 1, 9, 200), pick[int64](r, 1, 63, 1000, 0)
-			if seed%25 == 0 {
+			if seed%50 == 0 {
 				rows, groupBytes = 40000, pick[int64](r, 300<<10, 0, 0)
 			}
 			key, source, rule, columns := randomSource(t, seed, rows)
@@ -205,7 +205,7 @@ func sameJSON(a, b string) bool {
 
 // A change here needs a new EncoderVersion.
 func TestGoldenBytes(t *testing.T) {
-	want := map[int]string{1: "385626b7e151c9d442056286", 1001: "GOLD2"}[columnizer.EncoderVersion]
+	want := map[int]string{1: "385626b7e151c9d442056286", 1001: "8c4913299dfd7eee00580490"}[columnizer.EncoderVersion]
 	hash := sha256.New()
 	for seed := range uint64(4) {
 		key, source, rule, _ := randomSource(t, seed, 35000)

@@ -51,8 +51,16 @@ func (l *lexer) next(text []byte) ([]masks, int) {
 	}
 	findMasks(batch, text[:len(batch)*blockSize], l.Quote, delimiter)
 	escapes := l.Escape != 0 && bytes.IndexByte(text[:n], l.Escape) >= 0
+	simple := n / blockSize
+	if escapes || l.SkipSpace {
+		simple = 0
+	}
 	for i := range batch {
 		m := &batch[i]
+		if i < simple && m.quote == 0 && l.state <= bare {
+			l.state = bare - state((m.delimiter|m.lineEnd)>>63) // fieldStart after a separator
+			continue
+		}
 		block := text[i*blockSize : min(n, (i+1)*blockSize)]
 		if l.Quote == 0 {
 			m.quote = 0

@@ -162,7 +162,9 @@ func (c *Column) addIndexes(buf []byte, cells []values.Span) int {
 			}
 			d.numbers = append(d.numbers, number)
 		}
-		d.insert(e)
+		if d.insert(e); c.Type.Kind == values.Date {
+			d.noteDay(buf)
+		}
 	}
 }
 

@@ -41,9 +41,13 @@ type dictionary struct {
 	numbers []uint64 // each entry's parsed value
 	bytes   int
 	indexes []uint16 // of every value in the chunk
+
+	calendar    *calendar
+	useCalendar bool
 }
 
 func (d *dictionary) reset() {
+	d.useCalendar = false
 	d.slots = append(d.slots[:0], make([]uint16, firstSlots)...)
 	d.entries, d.numbers, d.indexes, d.bytes = d.entries[:0], d.numbers[:0], d.indexes[:0], 0
 }
@@ -111,7 +115,13 @@ func (d *dictionary) lookUp(buf []byte, cells []values.Span, i int, skipped *[]i
 			d.indexes = append(d.indexes, index)
 			i++
 		default:
-			found := d.findShort(d.indexes[n:n+len(cells)-i], buf, cells[i:])
+			out, found := d.indexes[n:n+len(cells)-i], 0
+			if d.useCalendar {
+				found = d.calendar.find(out, buf, cells[i:])
+			}
+			if found == 0 {
+				found = d.findShort(out, buf, cells[i:])
+			}
 			if found == 0 {
 				key.a, key.b, key.c = shortKey(buf, key.span)
 				return i, key

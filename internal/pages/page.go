@@ -70,7 +70,7 @@ func (c *Column) writeDictionary(buf []byte) {
 	width := max(1, bits.Len(uint(len(d.entries)-1)))
 	var last page
 	for _, p := range c.waiting {
-		body = append(c.scratch.body[:0], c.waitingLevels[last.levelsEnd:p.levelsEnd]...)
+		body = append(body[:0], c.waitingLevels[last.levelsEnd:p.levelsEnd]...)
 		body = appendIndexes(body, d.indexes[last.indexesEnd:p.indexesEnd], width)
 		c.writeData(body, p.levels, parquet.Encodings.RLEDict)
 		c.chunk.indexPages++
@@ -107,5 +107,6 @@ func (c *Column) writePage(body []byte, kind pageKind, details ...int) {
 	}
 	out = append(out, stop, stop)
 	c.chunk.uncompressed += int64(len(out) - len(c.chunk.Bytes) + len(body))
-	c.chunk.Bytes = append(out, s.compressed...)
+	out = append(out, s.compressed...)
+	c.chunk.Bytes = out
 }

@@ -26,8 +26,10 @@ type csvRows struct {
 	rows        []csvscan.Record
 	// special says that the window has fields whose value is not simply their text.
 	special bool
-	cells   []values.Span
-	broken  []int // the rows whose quoting the last gather found malformed
+	// bare marks the columns that have no such field, where that is known.
+	bare   []bool
+	cells  []values.Span
+	broken []int // the rows whose quoting the last gather found malformed
 }
 
 func newCSVRows(dialect schema.Dialect, width int, onBadRow string) csvRows {
@@ -57,7 +59,35 @@ func (r *csvRows) nextWindow() error {
 			return err
 		}
 	}
+	r.bare = append(r.bare[:0], make([]bool, r.width)...)
+	if r.special && d.Null == "" && !d.SkipSpace && d.Escape == 0 {
+		r.findBareColumns()
+	}
 	return nil
+}
+
+// findBareColumns goes from quote to quote, which beats a look at every field while quotes are few.
+func (r *csvRows) findBareColumns() {
+	const fieldsPerQuote = 8
+	for i := range r.bare {
+		r.bare[i] = true
+	}
+	rows, at := r.rows, r.from
+	for range len(rows)*r.width/fieldsPerQuote + 1 {
+		next := bytes.IndexByte(r.text[min(at, r.at):r.at], r.dialect.Quote)
+		quote := int32(at + next)
+		for next >= 0 && len(rows) > 0 && r.scanner.Separators[int(rows[0].First)+r.width] < quote {
+			rows = rows[1:]
+		}
+		if next < 0 || len(rows) == 0 {
+			return
+		}
+		// The quote is before the separator found. It may be before the row too, in one that was dropped.
+		separators := r.scanner.Separators[rows[0].First:][:r.width+1]
+		end, _ := slices.BinarySearch(separators, quote)
+		r.bare[max(end-1, 0)], at = false, int(separators[end])+1
+	}
+	clear(r.bare)
 }
 
 // admit deals with a record that may be blank, ragged or too long.
@@ -125,7 +155,7 @@ func (r *csvRows) gather(text []byte, offset int32, column int) []values.Span {
 		}
 		cells[i] = values.Span{Start: pair[0] + 1 - offset, Len: length}
 	}
-	if r.special {
+	if r.special && !r.bare[column] {
 		r.decode(text, column)
 	}
 	return cells

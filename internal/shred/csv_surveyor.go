@@ -46,7 +46,7 @@ func (s *csvSurveyor) Step() (bool, error) {
 	}
 	for i := range s.columns {
 		facts := &s.columns[i].Facts
-		if facts.Open(s.allowed) == 0 && !s.special {
+		if facts.Open(s.allowed) == 0 && (!s.special || s.bare[i]) {
 			continue
 		}
 		cells := s.gather(s.text, 0, i)

@@ -19,7 +19,8 @@ type jsonLines struct {
 
 func (j *jsonLines) start(text []byte) {
 	j.progress = progress{text: text}
-	j.lexer.buf = append(text, '\n') // within the padding
+	j.lexer.buf = text[:len(text)+1] // within the padding
+	j.lexer.buf[len(text)] = '\n'
 }
 
 // eachRecord calls record with the offset of each record in the next window. It returns

@@ -143,7 +143,8 @@ func (s *jsonSurveyor) value(n *sighting, i, depth int) int {
 	l := &s.lexer
 	var text []byte
 	var allowed values.Readings
-	shape, end := schema.String, i
+	var end int
+	shape := schema.String
 	switch c := l.buf[i]; {
 	case n.opaque || c == 'n':
 		return l.skip(i, depth)

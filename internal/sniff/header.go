@@ -51,7 +51,7 @@ func (s *sniffer) compare(first row, body []row) comparison {
 			c.addLabel(cell)
 		case readings == 0 || len(column) == 0:
 			c.addText(cell, column)
-		case family(own)&readings == 0 && !(readings&values.Numbers != 0 && isDigits(cell)):
+		case family(own)&readings == 0 && (readings&values.Numbers == 0 || !isDigits(cell)):
 			c.unlike++
 		default:
 			c.addLike(cell, column)

@@ -42,7 +42,7 @@ type watched struct {
 
 func (w *watched) Read(p []byte) (int, error) {
 	n, err := w.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // an error that wraps EOF is a failure
+	if err != nil && err != io.EOF { // an error that wraps EOF is a failure
 		w.err = err
 	}
 	return n, err
@@ -149,7 +149,7 @@ func Fill(r io.Reader, p []byte) (n int, ended bool, err error) {
 		more, err = r.Read(p[n:])
 		n += more
 	}
-	if err == io.EOF { //nolint:errorlint // as above
+	if err == io.EOF {
 		return n, true, nil
 	}
 	return n, false, err

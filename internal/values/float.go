@@ -51,9 +51,10 @@ func parseFloat(text []byte, anyExponent bool) (uint64, bool) {
 	}
 	var sign uint64
 	start := 0
-	if text[0] == '-' {
+	switch text[0] {
+	case '-':
 		sign, start = 1<<63, 1
-	} else if text[0] == '+' {
+	case '+':
 		start = 1
 	}
 	mantissa, i := digits(text, start, 0)

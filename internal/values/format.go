@@ -36,15 +36,9 @@ func parseFormatted(text []byte, format string) (moment, bool) {
 	c := cursor{text: text}
 	var m moment
 	var year, month, day, hour, minute, second int
-	// Numbers that touch are told apart only by their full widths.
-	least := 1
-	for i := 0; i+2 < len(format); i++ {
-		if format[i] == '%' && format[i+2] == '%' && strings.IndexByte("Yymd", format[i+1]) >= 0 {
-			least = 2
-		}
-	}
+	least := leastDigits(format)
 	for i := 0; i < len(format) && !c.failed; i++ {
-		if c.done() && !m.clock && year > 0 && month > 0 && day > 0 {
+		if c.done() && !m.clock && min(year, month, day) > 0 {
 			break
 		}
 		if format[i] != '%' || i+1 == len(format) {
@@ -86,4 +80,14 @@ func parseFormatted(text []byte, format string) (moment, bool) {
 	var ok bool
 	m.days, ok = epochDays(year, month, day)
 	return m, ok && !c.failed && c.done()
+}
+
+// leastDigits is 2 where numbers touch, since only their full widths tell them apart.
+func leastDigits(format string) int {
+	for i := 0; i+2 < len(format); i++ {
+		if format[i] == '%' && format[i+2] == '%' && strings.IndexByte("Yymd", format[i+1]) >= 0 {
+			return 2
+		}
+	}
+	return 1
 }
