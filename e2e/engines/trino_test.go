@@ -17,14 +17,16 @@ import (
 	"github.com/colcache/colcache/internal/testenv"
 )
 
-// trino is the address of a server with one Hive catalog.
+// trino is the address of a server with the catalogs hive and iceberg.
 type trino string
 
 func startTrino(t *testing.T) trino {
 	home := filepath.Join(testenv.Program(t, "COLCACHE_TRINO"), "opt/trino-server")
 	python := testenv.Program(t, "COLCACHE_PYTHON")
 	port, data, plugins := freePort(t), t.TempDir(), t.TempDir()
-	rig.Check(t, os.Symlink(filepath.Join(home, "plugin/hive"), filepath.Join(plugins, "hive")))
+	for _, plugin := range []string{"hive", "iceberg"} {
+		rig.Check(t, os.Symlink(filepath.Join(home, "plugin", plugin), filepath.Join(plugins, plugin)))
+	}
 	lines := func(lines ...string) string { return strings.Join(lines, "\n") + "\n" }
 	etc := rig.Dir(t, map[string]string{
 		"config.properties": lines("coordinator=true", "node-scheduler.include-coordinator=true",
@@ -36,6 +38,8 @@ func startTrino(t *testing.T) trino {
 		"catalog/hive.properties": lines("connector.name=hive", "hive.security=allow-all",
 			"hive.metastore=file", "hive.metastore.catalog.dir=file://"+t.TempDir(),
 			"hive.timestamp-precision=MICROSECONDS", "hive.parquet.time-zone=UTC"),
+		"catalog/iceberg.properties": lines("connector.name=iceberg", "iceberg.file-format=PARQUET",
+			"iceberg.catalog.type=TESTING_FILE_METASTORE", "hive.metastore.catalog.dir=file://"+t.TempDir()),
 	})
 	startServer(t, exec.Command(python, filepath.Join(home, "bin/launcher.py"), "run", "--etc-dir", etc, "--data-dir", data)).await(t, "SERVER STARTED")
 	server := trino("http://127.0.0.1:" + port)
@@ -94,8 +98,10 @@ func trinoRow(values []any) []string {
 	return row
 }
 
-func TestTrinoOnThePrintedDDL(t *testing.T) {
+func TestTrino(t *testing.T) {
 	server := startTrino(t)
+
+	t.Run("writes Iceberg", func(t *testing.T) { testTrinoIceberg(t, server) })
 
 	t.Run("lineitem", func(t *testing.T) {
 		store, lineitem := cachedLineitem(t), suite.Lineitem(t)

@@ -1,0 +1,37 @@
+//go:build engines
+
+package engines
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/colcache/colcache/e2e/internal/rig"
+	"github.com/colcache/colcache/internal/duck"
+	"github.com/colcache/colcache/internal/testenv"
+)
+
+func TestDeltalakeCommitsUnderALoopingReader(t *testing.T) {
+	dir, expected := t.TempDir(), filepath.Join(t.TempDir(), "expected.parquet")
+	writer := exec.CommandContext(t.Context(), testenv.Program(t, "COLCACHE_PYTHON"), "testdata/delta_writer.py", filepath.Join(dir, "orders"), expected)
+	writer.Stderr = os.Stderr
+	requests, err := writer.StdinPipe()
+	rig.Check(t, err)
+	output, err := writer.StdoutPipe()
+	rig.Check(t, err)
+	rig.Check(t, writer.Start())
+
+	node, versions := suite.MountDir(t, dir, "--metadata-ttl", "20ms"), bufio.NewScanner(output)
+	rig.Race{Table: "orders", Query: duck.Digest("%s"), Commit: func() (string, bool) {
+		fmt.Fprintln(requests)
+		if !versions.Scan() {
+			rig.Check(t, writer.Wait())
+			return "", false
+		}
+		return node.Value(duck.Digest(duck.Parquet(expected))), true
+	}}.Run(node)
+}
