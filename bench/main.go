@@ -65,6 +65,7 @@ func suites() []suite {
 		{"small", "400 small CSV files in S3", benchSmallFiles},
 		{"parquet", "2 of 16 columns of Parquet sources in S3", benchParquetSources},
 		{"spark", "TPC-H Q6 in Spark", benchSpark},
+		{"lake", "TPC-H Q6 on an Iceberg table with deletes", benchLake},
 	}
 }
 
