@@ -66,7 +66,9 @@ func (v *View) openTwin(ctx context.Context, node Node) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if held, ok := v.store.Held(s.spec().Name); !ok || !held.WasOpened() {
+	// Behind an untagged name, a sibling that widened the table in the background
+	// would be opened under its new types without any error.
+	if held, ok := v.store.Held(s.spec().Name); node.kind == taggedTwin && (!ok || !held.WasOpened()) {
 		v.queueSiblings(s)
 	}
 	e, err := s.load(ctx, v.store.Load)
