@@ -140,6 +140,13 @@ func wantRefusal(t *testing.T, err error, parts string) {
 	}
 }
 
+func TestOnlyBlankLinesAfterTheHeader(t *testing.T) {
+	const want = "a text []; b text []; c text []; d text []"
+	if got := describe(t, mustConvert(t, "t.csv", "a,b,c,d\n\n", schema.Rule{})); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestCountsWhatPasses(t *testing.T) {
 	for policy, want := range map[string][2]int64{"null": {2, 0}, "skip": {0, 2}} {
 		rule := schema.Rule{Columns: []string{"a int"}, OnBadRow: policy}

@@ -17,8 +17,9 @@ import (
 const (
 	pageLevels = 32 << 10
 	pageBytes  = 256 << 10
-	// entryBudget is shared by the dictionaries of a row group.
-	entryBudget = 1 << 20
+	// The columns of a row group share these, so that a wide table needs little more memory.
+	entryBudget = 1 << 19
+	levelBudget = 2 << 20
 )
 
 // Scratch is working space for the columns of one row group, which take turns.
@@ -43,6 +44,7 @@ type Column struct {
 	syntax     *values.Syntax
 	parse      values.Parser
 	maxEntries int
+	maxLevels  int
 	scratch    *Scratch
 
 	rep, def   levels
@@ -67,6 +69,7 @@ func NewColumn(leaf Leaf, syntax *values.Syntax, leaves int, scratch *Scratch) *
 	c := &Column{
 		Leaf: leaf, physical: physicalType(leaf.Type), syntax: syntax, scratch: scratch,
 		maxEntries: min(max(entryBudget/leaves, 64), 32<<10),
+		maxLevels:  min(max(levelBudget/leaves, 256), pageLevels),
 		rep:        levels{width: bits.Len8(leaf.MaxRep)},
 		def:        levels{width: bits.Len8(leaf.MaxDef)},
 		dictionary: dictionary{seed: maphash.MakeSeed()},
@@ -263,7 +266,7 @@ func (c *Column) addWide(buf []byte, cells []values.Span) {
 
 // EndRows says that the levels and values so far make whole rows, so a page may end here.
 func (c *Column) EndRows() {
-	if c.levelCount >= pageLevels || len(c.plain) >= pageBytes {
+	if c.levelCount >= c.maxLevels || len(c.plain) >= pageBytes {
 		c.endPage()
 	}
 }

@@ -142,6 +142,9 @@ func (r *csvRows) lineOf(row int) int64 {
 // fields. text is r.text or a copy of the window, which starts at the given offset.
 func (r *csvRows) gather(text []byte, offset int32, column int) []values.Span {
 	r.cells, r.broken = slices.Grow(r.cells[:0], len(r.rows))[:len(r.rows)], r.broken[:0]
+	if len(r.rows) == 0 {
+		return nil
+	}
 	cells, separators := r.cells, r.scanner.Separators[column:]
 	empty := int32(0)
 	if r.dialect.Null == "" && !r.dialect.SkipSpace {
