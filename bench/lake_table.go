@@ -94,7 +94,9 @@ func (t *lakeTable) appendFile(ctx context.Context, name string) error {
 		}
 	}
 	t.rows += rows.NumRows()
-	return t.Commit(ctx, func(transaction *icetable.Transaction) error { return transaction.AppendTable(ctx, rows, appendRows, nil) })
+	return t.Commit(ctx, func(transaction *icetable.Transaction) error {
+		return transaction.AppendTable(ctx, rows, appendRows, nil)
+	})
 }
 
 func (t *lakeTable) create(ctx context.Context, columns *arrow.Schema) error {

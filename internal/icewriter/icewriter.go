@@ -101,6 +101,6 @@ func parse(schema *iceberg.Schema, rows string) (arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, converted, strings.NewReader(rows), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, converted, strings.NewReader(rows))
 	return batch, err
 }

@@ -108,7 +108,7 @@ func (t *deltaTable) slice(tableID string, file *fileAction, columns *columns) (
 	if slice.Constants, err = columns.constants(file.PartitionValues); err != nil {
 		return lake.Slice{}, err
 	}
-	if file.DeletionVector != nil {
+	if file.DeletionVector.id() != "" {
 		if slice.Deleted, err = t.vectorLoader(key, file.DeletionVector); err != nil {
 			return lake.Slice{}, err
 		}

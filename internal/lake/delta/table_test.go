@@ -299,3 +299,28 @@ func TestCheckpointsAreReallyRead(t *testing.T) {
 		})
 	}
 }
+
+func TestV2CheckpointInParquet(t *testing.T) {
+	var columns []arrow.Field
+	for _, field := range checkpointFields() {
+		columns = append(columns, arrow.Field{Name: field.Name, Type: field.Type, Nullable: true})
+	}
+	h := newTable(t)
+	h.writeIDs("b.parquet", `[{"id":9}]`)
+	h.writeParquet("_delta_log/_sidecars/s 1.parquet", "["+file("add", "b.parquet", `,"deletionVector":{"storageType":""}`)+"]", columns[0])
+	const name = "_delta_log/00000000000000000005.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.parquet"
+	rows := []string{features(`"v2Checkpoint"`), metaData(idColumn, ""), `{"sidecar":{"path":"s3://old/t/_delta_log/_sidecars/s%201.parquet"}}`}
+	h.writeParquet(name, "["+strings.Join(rows, ",")+"]", columns...)
+	h.wantRefusal("not a whole checkpoint")
+	h.writeParquet(name, "["+strings.Join(rows, ",")+`,{"checkpointMetadata":{"version":5}}]`, columns...)
+	h.want("9")
+	if ids, _ := h.open().SnapshotIDs(t.Context()); !slices.Equal(ids, []string{"0", "5"}) {
+		t.Errorf("versions %v", ids)
+	}
+}
+
+func TestAnUnfinishedCheckpointIsIgnored(t *testing.T) {
+	h := newTable(t)
+	h.write("_delta_log/00000000000000000000.checkpoint.0000000001.0000000002.parquet", []byte("half"))
+	h.want("0", "1", "2", "3")
+}

@@ -29,8 +29,9 @@ type deletionVector struct {
 	Cardinality    int64
 }
 
+// id is "" for no vector, which some checkpoints spell as one with empty fields.
 func (v *deletionVector) id() string {
-	if v == nil {
+	if v == nil || *v == (deletionVector{}) {
 		return ""
 	}
 	return fmt.Sprintf("%s%s@%d", v.StorageType, v.PathOrInlineDv, v.Offset)

@@ -71,20 +71,47 @@ func newestMetadata(ctx context.Context, files lake.Files, dir string) (*metadat
 	if err != nil {
 		return nil, err
 	}
-	// Numbering starts again when a table is made anew in the same place, or moves to a catalog.
-	latest := slices.MaxFunc(commits, func(a, b commit) int { return a.Modified.Compare(b.Modified) })
-	if !latest.Modified.After(highest.Modified) {
-		return metadata, nil
+	newest := metadata
+	for _, rival := range rivalsOf(highest, commits) {
+		other, err := readMetadata(ctx, files, rival.Key)
+		if err != nil {
+			return nil, err
+		}
+		restarted := other.TableUUID() != metadata.TableUUID() || rival.byCatalog != highest.byCatalog
+		if restarted && other.LastUpdatedMillis() > newest.LastUpdatedMillis() {
+			newest = other
+		}
 	}
-	other, err := readMetadata(ctx, files, latest.Key)
-	if err != nil {
-		return nil, err
+	return newest, nil
+}
+
+// rivalsOf gives the commits that may be newer than the highest, because numbering
+// starts again when a table is made anew in the same place or moves to a catalog.
+// They are the last one written and, as copying loses times, those where a shorter
+// series would end: at the highest repeated number, or the highest in the other style.
+func rivalsOf(highest commit, commits []commit) (rivals []commit) {
+	latest, seen := highest, map[int64]bool{}
+	repeated, otherStyle := int64(-1), int64(-1)
+	for _, c := range commits {
+		if c.Modified.After(latest.Modified) {
+			latest = c
+		}
+		switch {
+		case c.byCatalog != highest.byCatalog:
+			otherStyle = max(otherStyle, c.number)
+		case seen[c.number]:
+			repeated = max(repeated, c.number)
+		default:
+			seen[c.number] = true
+		}
 	}
-	restarted := other.TableUUID() != metadata.TableUUID() || latest.byCatalog != highest.byCatalog
-	if restarted && other.LastUpdatedMillis() > metadata.LastUpdatedMillis() {
-		return other, nil
+	for _, c := range commits {
+		sameStyle := c.byCatalog == highest.byCatalog
+		if c.Key != highest.Key && (c.Key == latest.Key || sameStyle && c.number == repeated || !sameStyle && c.number == otherStyle) {
+			rivals = append(rivals, c)
+		}
 	}
-	return metadata, nil
+	return rivals
 }
 
 func isManifestList(object objstore.Object) bool {

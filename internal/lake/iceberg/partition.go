@@ -70,6 +70,8 @@ func partitionText(value reflect.Value, identity bool) (*string, error) {
 		return new(time.UnixMicro(int64(v)).UTC().Format(time.RFC3339Nano)), nil
 	case iceberg.TimestampNano:
 		return new(time.Unix(0, int64(v)).UTC().Format(time.RFC3339Nano)), nil
+	case time.Time:
+		return new(v.UTC().Format(time.RFC3339Nano)), nil
 	case iceberg.DecimalLiteral:
 		return new(fmt.Sprintf("%de-%d", v.Val.BigInt(), v.Scale)), nil
 	case float32, float64:

@@ -170,12 +170,46 @@ func TestATableMadeAnewInTheSamePlace(t *testing.T) {
 	w.Writer, err = icewriter.Create(t.Context(), w.root, 2, people)
 	check(t, err)
 	w.add(`[{"id":2,"name":"new"}]`)
-	for version, age := range map[int]time.Duration{1: time.Minute, 50: time.Hour} {
-		name := w.path(fmt.Sprintf("metadata/v%d.metadata.json", version))
-		check(t, os.WriteFile(name, old, 0o600))
-		check(t, os.Chtimes(name, time.Time{}, time.Now().Add(-age)))
+	anew, err := os.ReadFile(w.Table.MetadataLocation())
+	check(t, err)
+	byCatalog := func(number int, uuid string) string { return fmt.Sprintf("%05d-%s", number, uuid) }
+	// Each case lists files in the order they were written or copied.
+	for _, names := range [][]string{
+		{"v50", "v2"},
+		{"v2", byCatalog(7, otherUUID), byCatalog(9, otherUUID)},
+		{byCatalog(1, someUUID), byCatalog(1, otherUUID), byCatalog(2, otherUUID)},
+	} {
+		stale, _ := filepath.Glob(w.path("metadata/*.json"))
+		for _, name := range stale {
+			check(t, os.Remove(name))
+		}
+		for i, name := range names {
+			content := old
+			if name == "v2" || strings.HasSuffix(name, someUUID) {
+				content = anew
+			}
+			name = w.path("metadata/" + name + ".metadata.json")
+			check(t, os.WriteFile(name, content, 0o600))
+			check(t, os.Chtimes(name, time.Time{}, time.Unix(int64(1000+i), 0)))
+		}
+		w.want("2|new")
 	}
-	w.want("2|new")
+}
+
+func TestUnknownTransformsAreIgnored(t *testing.T) {
+	w := create(t, 3, people, icewriter.Identity(nameColumn))
+	w.add(`[{"id":1,"name":"a"}]`)
+	w.editMetadata(`"transform":"identity"`, `"transform":"hilbert[4]"`)
+	w.want("1|a")
+}
+
+func TestADroppedPartitionColumn(t *testing.T) {
+	w := create(t, 2, people, icewriter.Identity(nameColumn))
+	w.add(`[{"id":1,"name":"a"},{"id":2,"name":"b"}]`)
+	check(t, w.Commit(t.Context(), func(tx *table.Transaction) error { return tx.UpdateSpec(true).RemoveField("name").Commit() }))
+	w.alter(func(u *table.UpdateSchema) *table.UpdateSchema { return u.DeleteColumn([]string{"name"}) })
+	check(t, w.DeleteEqual(t.Context(), `[{"id":2}]`, "id"))
+	w.want("1")
 }
 
 func TestManifestsNamedByTheSnapshot(t *testing.T) {

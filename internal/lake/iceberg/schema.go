@@ -32,6 +32,12 @@ func (m *metadataFile) columns(schemaID int) (*columns, error) {
 		return nil, fmt.Errorf("schema %d is missing", schemaID)
 	}
 	c.addNames(m.NameMapping())
+	// lake.Field takes the id 0 for none, so a field with that id goes by the names it has had.
+	for _, schema := range c.schemas {
+		if field, ok := schema.FindFieldByID(0); ok && !slices.Contains(c.names[0], field.Name) {
+			c.names[0] = append(c.names[0], field.Name)
+		}
+	}
 	if err := c.readDefaults(m.json, schemaID); err != nil {
 		return nil, err
 	}
