@@ -182,6 +182,24 @@ func TestCommandsWorkOnLakeTables(t *testing.T) {
 	wantSum(node, "t", 101)
 }
 
+func TestALostColumnOfASliceIsMergedAgain(t *testing.T) {
+	t.Parallel()
+	table, disk := newDeltaTable(t, "long"), t.TempDir()
+	table.commit(table.add("east", 7))
+	first := suite.Mount(t, table.store, "--cache-dir", disk)
+	first.Warm("@tables/t")
+	want := first.Value(duck.Digest(lakeRows(first, "t/current")))
+	first.Stop()
+	for _, name := range filesLike(t, disk, "c1.g*") {
+		rig.Check(t, os.Remove(name))
+	}
+	second := suite.Mount(t, table.store, "--cache-dir", disk)
+	second.Want(duck.Digest(lakeRows(second, "t/current")), want)
+	if done := second.Status().Conversions; done.Done != 0 || done.GroupsRebuilt == 0 {
+		t.Errorf("the second node reports %+v", done)
+	}
+}
+
 func TestARuleNamesAnIcebergMetadataFile(t *testing.T) {
 	t.Parallel()
 	const fixture = "iceberg/v3-deletion-vectors"

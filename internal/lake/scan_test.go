@@ -129,7 +129,11 @@ func TestInt96ReachesTheYear9999(t *testing.T) {
 	var out bytes.Buffer
 	root := schema.MustGroup(schema.NewGroupNode("t", parquet.Repetitions.Required, schema.FieldList{schema.NewInt96Node("at", parquet.Repetitions.Optional, -1)}, -1))
 	writer := file.NewParquetWriter(&out, root)
-	chunk, err := writer.AppendRowGroup().NextColumn()
+	group, err := writer.AppendRowGroupChecked()
+	if err != nil {
+		t.Fatal(err)
+	}
+	chunk, err := group.NextColumn()
 	if err == nil {
 		_, err = chunk.(*file.Int96ColumnChunkWriter).WriteBatch([]parquet.Int96{last}, []int16{0, 1}, nil)
 	}

@@ -18,9 +18,11 @@ const (
 	// Readers trust statistics by the writer's name and version.
 	createdBy = "colcache version 1.0.0"
 	// footerEnd is the footer's length and the magic.
-	footerEnd      = 8
-	tightZstdLevel = 9
-	tightPageBytes = 8 << 20
+	footerEnd = 8
+	// A larger dictionary seldom pays, and trying for it is a third of the work.
+	dictionaryBytes = 256 << 10
+	tightZstdLevel  = 9
+	tightPageBytes  = 8 << 20
 )
 
 // quick is what engines scan fastest.
@@ -30,13 +32,15 @@ func quick(more ...parquet.WriterProperty) *parquet.WriterProperties {
 		parquet.WithRootRepetition(parquet.Repetitions.Required),
 		parquet.WithCompression(compress.Codecs.Snappy),
 		parquet.WithStoreDecimalAsInteger(true),
+		parquet.WithDictionaryPageSizeLimit(dictionaryBytes),
 	}, more...)...)
 }
 
 // tight gives the ways to try on a slice whose source is packed far better than quick packs it.
 func tight(columns *schema.Schema) []*parquet.WriterProperties {
 	zstd := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(tightZstdLevel), parquet.WithDataPageSize(tightPageBytes),
+		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(tightZstdLevel),
+		parquet.WithDataPageSize(tightPageBytes), parquet.WithDictionaryPageSizeLimit(tightPageBytes),
 	}
 	deltas := append(slices.Clone(zstd), parquet.WithDictionaryDefault(false))
 	for _, column := range columns.Columns() {

@@ -16,11 +16,12 @@ import (
 
 	"github.com/colcache/colcache/internal/digest"
 	"github.com/colcache/colcache/internal/lake"
+	"github.com/colcache/colcache/internal/pages"
 	"github.com/colcache/colcache/internal/twin"
 )
 
 // encoderVersion changes whenever the same slice would give other bytes.
-const encoderVersion = 1
+const encoderVersion = 1 + 1000*pages.PortableCompressor
 
 // A twin is declared before its slice is read. The factor covers zstd turning
 // into snappy, with room for gaps; the allowances cover files that are mostly metadata or runs.

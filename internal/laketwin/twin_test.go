@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/extensions"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/arrow/scalar"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -25,6 +26,7 @@ import (
 	"github.com/colcache/colcache/internal/digest"
 	"github.com/colcache/colcache/internal/lake"
 	"github.com/colcache/colcache/internal/lake/laketest"
+	"github.com/colcache/colcache/internal/pages"
 	"github.com/colcache/colcache/internal/twin"
 )
 
@@ -243,6 +245,25 @@ func TestConstantChunksHaveEveryRowAndStatistics(t *testing.T) {
 	}
 }
 
+func TestRarerTypesSurvive(t *testing.T) {
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema([]arrow.Field{
+		nullable("id", extensions.NewUUIDType()), nullable("at", arrow.FixedWidthTypes.Time64us), nullable("fixed", &arrow.FixedSizeBinaryType{ByteWidth: 3}),
+		nullable("small", arrow.PrimitiveTypes.Int8), nullable("nanos", arrow.FixedWidthTypes.Timestamp_ns), nullable("void", arrow.Null),
+	}, nil), strings.NewReader(`[{}, {"id":"f79c3e09-677c-4bbd-a479-3f349cb785e7","at":5,"fixed":"YWJj","small":-3,"nanos":1001}, {}]`))
+	files, slice := stored(t, must(batch, err))
+	shape := must(NewShape(fieldsOf(batch), ""))
+	whole := New(files, shape, slice)
+	wantRows(t, rowsIn(t, whole, lent(t, whole)), rowsOf(t, batch, 0))
+	data, _ := encoded(t, New(files, shape, deleting(slice, 3)))
+	wantRows(t, rowsIn(t, whole, data), rowsOf(t, batch, 3))
+
+	slice.Constants = map[string]scalar.Scalar{"id": must(scalar.GetScalar(batch.Column(0), 1)), "fixed": scalar.MakeNullScalar(batch.Column(2).DataType())}
+	whole = New(files, shape, slice)
+	if first := rowsIn(t, whole, lent(t, whole))[0]; first[0] != "f79c3e09-677c-4bbd-a479-3f349cb785e7" || first[2] != laketest.Null {
+		t.Errorf("with constants the first row is %v", first)
+	}
+}
+
 func TestAWidenedColumnIsEncoded(t *testing.T) {
 	batch := mixed(10)
 	files, slice := stored(t, batch)
@@ -282,6 +303,9 @@ func TestATightlyPackedSourceStillFitsAndRebuilds(t *testing.T) {
 
 // A change to this name or hash needs a new encoderVersion.
 func TestGoldenTwins(t *testing.T) {
+	if pages.PortableCompressor != 0 {
+		t.Skip("this build compresses differently")
+	}
 	batch := mixed(2000)
 	files, slice := stored(t, batch, parquet.WithCreatedBy("a writer"))
 	slice.Constants = map[string]scalar.Scalar{"day": scalar.NewDate32Scalar(19000)}

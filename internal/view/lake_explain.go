@@ -97,7 +97,7 @@ func (l *lakeView) explainFile(ctx context.Context, file *laketree.File, out *re
 		out.Notes = []string{"It needs no merging, and is served from its data file's column chunks."}
 		return nil
 	}
-	out.Notes = []string{"Instead of lending its data file's chunks, " + s.mustEncode.Error() + "."}
+	out.Notes = []string{"Its data file cannot be served as it is, so " + s.mustEncode.Error() + "."}
 	find := l.store.Find
 	if s.spec.Small {
 		find = l.store.Load
