@@ -81,6 +81,9 @@ func (s *localStore) Delete(ctx context.Context, keys []string) error {
 	for _, key := range slices.Backward(slices.Sorted(slices.Values(keys))) {
 		_, err := s.Head(ctx, key)
 		if err == nil {
+			err = s.refuseLinkedParent(key)
+		}
+		if err == nil {
 			err = s.root.Remove(path.Clean(key))
 		}
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTEMPTY) {
@@ -88,4 +91,15 @@ func (s *localStore) Delete(ctx context.Context, keys []string) error {
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// refuseLinkedParent keeps a recursive delete or move, which sees a link to a
+// directory as that directory, from emptying the link's target.
+func (s *localStore) refuseLinkedParent(key string) error {
+	for dir := path.Dir(path.Clean(key)); dir != "."; dir = path.Dir(dir) {
+		if info, err := s.root.Lstat(dir); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			return fmt.Errorf("%s is a symbolic link, and nothing is deleted through one: %w", dir, fs.ErrPermission)
+		}
+	}
+	return nil
 }

@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/colcache/colcache/internal/values"
+import (
+	"slices"
+
+	"github.com/colcache/colcache/internal/values"
+)
 
 // habits are the spellings that a table's unambiguous columns show.
 type habits struct {
@@ -34,6 +38,43 @@ func (t Table) habits(rule Rule) habits {
 		h.settled |= values.MDY
 	}
 	return h
+}
+
+// evidenceOf is a source's evidence without the readings that the source itself
+// rules out, so that other files' habits are never forced on its values.
+func (t Table) evidenceOf(p Profile, header bool) []Evidence {
+	evidence := p.evidence(header)
+	own := Table{Delimiter: p.Dialect.Delimiter, Columns: merger{exactKeys: true}.merge(nil, evidence, false)}
+	settled := own.habits(p.Rule).settled
+	evidence = narrowed(evidence, settled)
+	if p.Dialect.Delimiter == ',' && t.Delimiter != ',' && p.Rule.Decimal == "" {
+		// Even if it shows only whole numbers: it may have 1.234 where it was not sampled.
+		for i := range evidence {
+			if evidence[i].Readings&values.Float != 0 {
+				evidence[i].Readings &^= values.Comma
+			}
+		}
+	}
+	return evidence
+}
+
+func narrowed(evidence []Evidence, settled values.Readings) []Evidence {
+	evidence = slices.Clone(evidence)
+	for i := range evidence {
+		e := &evidence[i]
+		for _, choice := range [...]struct{ shown, ruledOut, eitherWay values.Readings }{
+			{values.DMY, values.MDY, values.ISO},
+			{values.MDY, values.DMY, values.ISO},
+			{values.Point, values.Comma, values.Int},
+			{values.Comma, values.Point | values.Float, values.Int},
+		} {
+			if settled&choice.shown != 0 && e.Readings&choice.shown != 0 && e.Readings&choice.eitherWay == 0 {
+				e.Readings &^= choice.ruledOut
+			}
+		}
+		e.Children = narrowed(e.Children, settled)
+	}
+	return evidence
 }
 
 // choose returns the reading for values that survive all of these, or 0 for text.

@@ -28,6 +28,11 @@ func Infer(profiles []Profile, rule Rule) (tables []Table, tableOf []int) {
 	if len(tables) == 0 && len(profiles) > 0 {
 		tables = []Table{{}}
 	}
+	for i, p := range profiles {
+		if p.empty() {
+			tableOf[i] = Match(tables, p, rule)
+		}
+	}
 	for i := range tables {
 		if tables[i].Format == "" || tables[i].Format == JSONL {
 			tables[i].addDeclared(rule)
@@ -38,7 +43,7 @@ func Infer(profiles []Profile, rule Rule) (tables []Table, tableOf []int) {
 }
 
 func newTable(p Profile) Table {
-	t := Table{Format: p.Dialect.Format, Delimiter: p.Dialect.Delimiter, Header: p.Header}
+	t := Table{Format: p.Dialect.Format, Delimiter: p.Dialect.Delimiter, Series: p.Series, Header: p.Header}
 	switch p.Header {
 	case HeaderLikely:
 		t.Header = HeaderYes
@@ -54,7 +59,7 @@ func (t *Table) gather(p Profile) {
 		header, err = t.Header != HeaderNo, nil
 	}
 	if err == nil {
-		t.Columns = newMerger(p).merge(t.Columns, p.evidence(header), false)
+		t.Columns = newMerger(p).merge(t.Columns, t.evidenceOf(p, header), false)
 	}
 }
 
@@ -123,8 +128,11 @@ func alike(a, b Facts) bool {
 
 // Match returns the table that a source belongs to, or -1 if it needs a new one.
 func Match(tables []Table, p Profile, rule Rule) int {
-	if len(tables) > 0 && (p.empty() || rule.Path != "") {
+	if len(tables) > 0 && rule.Path != "" {
 		return 0
+	}
+	if len(tables) > 0 && p.empty() {
+		return max(0, slices.IndexFunc(tables, p.inSeriesOf))
 	}
 	names := p.names()
 	for _, belongs := range []func(Table) bool{
@@ -132,6 +140,7 @@ func Match(tables []Table, p Profile, rule Rule) int {
 		func(t Table) bool { return t.Header == HeaderYes && p.mayBeNamed() && t.names(true).sharesMost(names) },
 		func(t Table) bool { return t.Header == HeaderYes && len(names) == 0 && t.namelessLike(p) },
 		func(t Table) bool { return t.Header != HeaderYes && t.shapedLike(p) },
+		func(t Table) bool { return p.inSeriesOf(t) && t.grewInto(p) },
 		func(t Table) bool { return t.Format == "" },
 	} {
 		if i := slices.IndexFunc(tables, belongs); i >= 0 {
@@ -139,6 +148,20 @@ func Match(tables []Table, p Profile, rule Rule) int {
 		}
 	}
 	return -1
+}
+
+func (p Profile) inSeriesOf(t Table) bool { return p.Series != "" && p.Series == t.Series }
+
+// grewInto reports whether a source without a header can be the table with other keys or more columns.
+func (t Table) grewInto(p Profile) bool {
+	if t.Format != p.Dialect.Format {
+		return false
+	}
+	if t.Format == JSONL {
+		names := t.names(true)
+		return slices.ContainsFunc(p.Columns, func(e Evidence) bool { return names[Fold(e.Key)] })
+	}
+	return t.Header == HeaderNo && (p.Header == HeaderNo || p.Header == HeaderUnlikely)
 }
 
 func (p Profile) mayBeNamed() bool {
@@ -164,7 +187,7 @@ func (t Table) shapedLike(p Profile) bool {
 		return false
 	}
 	switch {
-	case p.Header == HeaderYes:
+	case p.Header == HeaderYes, p.Header == HeaderLikely && p.Series != t.Series:
 		return false
 	case t.Header == HeaderConflict:
 		return (p.Header == HeaderConflict || p.Header == HeaderLikely) &&

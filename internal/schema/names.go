@@ -2,6 +2,7 @@ package schema
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,20 +25,31 @@ func Compressed(key string) bool {
 }
 
 // SplitName returns a key's extension in lower case, and the compression named after it.
+// Some of those cannot be read; their sources still have twins, which say so.
 func SplitName(key string) (extension, codec string) {
 	key = strings.ToLower(key)
-	switch extension = path.Ext(key); extension {
-	case ".gz":
+	extension = path.Ext(key)
+	switch extension {
+	case ".gz", ".gzip":
 		codec = "gzip"
-	case ".zst":
+	case ".zst", ".zstd":
 		codec = "zstd"
 	case ".bz2":
 		codec = "bzip2"
-	default:
-		return extension, ""
+	case ".deflate", ".snappy", ".lz4", ".lzo", ".xz", ".br":
+		codec = extension[1:]
 	}
-	return path.Ext(strings.TrimSuffix(key, extension)), codec
+	if codec != "" {
+		extension = path.Ext(strings.TrimSuffix(key, extension))
+	}
+	// Spark ends Hive text in .c000, and Redshift numbers its parts after the extension.
+	if numbered := partNumber.FindStringSubmatch(extension); numbered != nil {
+		extension = strings.TrimSuffix(numbered[1], ".c")
+	}
+	return extension, codec
 }
+
+var partNumber = regexp.MustCompile(`^(\.[a-z]+)\d{3,}(_part_\d+)?$`)
 
 // Fold gives the form in which column names are compared. Engines ignore letter case.
 func Fold(name string) string { return strings.ToLower(name) }

@@ -65,6 +65,8 @@ type Profile struct {
 	// Rule is the one that the source was read under, without its path.
 	Rule    Rule    `json:"rule,omitzero"`
 	Dialect Dialect `json:"dialect"`
+	// Series is the same for the numbered parts of one output, such as 000000_0 and 000001_0.
+	Series string `json:"series,omitempty"`
 	// FirstRow comes after any titles. Body is the row after it in delimited text, and FirstRow in JSON Lines.
 	FirstRow  Position `json:"first_row,omitzero"`
 	Body      Position `json:"body,omitzero"`

@@ -10,9 +10,10 @@ import (
 
 // Table is one table's columns and types. The zero Table has seen only empty sources.
 type Table struct {
-	// Format and Delimiter are those of its first source.
+	// Format, Delimiter and Series are those of its first source.
 	Format    Format `json:"format,omitempty"`
 	Delimiter byte   `json:"delimiter,omitempty"`
+	Series    string `json:"series,omitempty"`
 	// Header is HeaderYes when columns go by name, HeaderNo when by position, or HeaderConflict.
 	Header  Verdict  `json:"header,omitempty"`
 	Columns []Column `json:"columns,omitempty"`
@@ -59,7 +60,7 @@ func (t Table) Absorb(p Profile) (Table, Change) {
 		return t, Unchanged
 	}
 	next := t
-	next.Columns = newMerger(p).merge(clone(t.Columns), p.evidence(header), true)
+	next.Columns = newMerger(p).merge(clone(t.Columns), t.evidenceOf(p, header), true)
 	next.decide(p.Rule)
 	change := compare(t.Columns, next.Columns)
 	if len(t.Columns) == 0 && change == Extended {

@@ -51,6 +51,8 @@ func (s *sniffer) compare(first row, body []row) comparison {
 			c.addLabel(cell)
 		case readings == 0 || len(column) == 0:
 			c.addText(cell, column)
+		case strings.Trim(cell, "-?. ") == "":
+			c.like++ // a mark for a missing number, not a name
 		case family(own)&readings == 0 && (readings&values.Numbers == 0 || !isDigits(cell)):
 			c.unlike++
 		default:

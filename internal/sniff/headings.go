@@ -19,6 +19,12 @@ const (
 func (s *sniffer) titleRows(rows []row) int {
 	width := commonWidth(rows)
 	isComment := func(r row) bool { return strings.HasPrefix(r.cells[0], "#") }
+	// Comments may hold delimiters, and so have the table's width by chance.
+	if n := slices.IndexFunc(rows, func(r row) bool { return !r.blank && !isComment(r) }); n > 0 && width > 1 && len(rows[n].cells) == width {
+		if verdict, _ := s.compare(rows[n], ofWidth(rows[n+1:], width)).byType(); verdict == schema.HeaderYes {
+			return n
+		}
+	}
 	n := slices.IndexFunc(rows, func(r row) bool { return len(r.cells) == width && 2*r.filled() > width })
 	if n <= 0 || n > mostTitles || width == 1 {
 		return 0

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/colcache/colcache/internal/csvscan"
 	"github.com/colcache/colcache/internal/schema"
+	"github.com/colcache/colcache/internal/values"
 )
 
 const (
@@ -123,7 +125,10 @@ func (s *sniffer) bestDelimiter() (layout, bool) {
 
 func (s *sniffer) splitsBetter(a, b layout) bool {
 	x, y := s.typedShare(a), s.typedShare(b)
-	return x > y && a.width >= b.width || x == 1 && y < 1 || x == y && a.width > b.width && b.dialect.Delimiter != s.namedDelimiter()
+	cutsNumbers := slices.ContainsFunc(a.rows[len(a.rows)-1].cells, func(cell string) bool {
+		return strings.IndexByte(cell, b.dialect.Delimiter) >= 0 && s.readings(cell)&values.Numbers != 0
+	})
+	return cutsNumbers && a.dialect.Delimiter != '|' || x > y && a.width >= b.width || x == 1 && y < 1 || x == y && a.width > b.width && b.dialect.Delimiter != s.namedDelimiter()
 }
 
 // typedShare is the share of the last row's cells that are numbers, dates or booleans.
@@ -147,7 +152,8 @@ func (s *sniffer) refine(delimiter byte) layout {
 			best = l
 		}
 	}
-	if s.extension == "" && s.rule.Null == nil && slices.ContainsFunc(best.rows, func(r row) bool { return r.hiveNull }) {
+	// Hive writes such names with any delimiter, and its first null may come at any row.
+	if s.extension == "" && s.rule.Null == nil {
 		d := best.dialect
 		d.Null = hiveNull
 		best = s.read(d, layoutRows)

@@ -25,7 +25,6 @@ type row struct {
 	broken      bool // its quoting is malformed
 	spaced      bool // a space, a quote or nothing follows each delimiter
 	spaces      int  // how often it is a space before a value
-	hiveNull    bool // it has a \N
 }
 
 func (r row) filled() int {
@@ -80,7 +79,6 @@ func (s *sniffer) decode(scanner *csvscan.Scanner, record csvscan.Record, d sche
 			field = d.Unspace(s.Text, field, i > 0)
 		}
 		raw := field.In(s.Text)
-		r.hiveNull = r.hiveNull || string(raw) == hiveNull
 		switch {
 		case len(raw) > longestCell:
 			raw = bytes.ToValidUTF8(raw[:longestCell], nil)

@@ -82,10 +82,18 @@ func (r *Record) TableOf(source objstore.Object, profile schema.Profile, rule sc
 	if index, ok := r.Member(source); ok {
 		return index, true
 	}
+	tables := make([]schema.Table, len(r.Tables))
+	for i, table := range r.Tables {
+		tables[i] = table.Schema
+	}
 	// The first match, not the best: a table added later must not take a source away.
-	index := slices.IndexFunc(r.Tables, func(t Table) bool {
-		return schema.Match([]schema.Table{t.Schema}, profile, rule) == 0
-	})
+	// An empty source matches any table, and has no values to lose.
+	index := schema.Match(tables, profile, rule)
+	for i := 0; i < index && profile.Dialect.Format != ""; i++ {
+		if schema.Match(tables[i:i+1], profile, rule) == 0 {
+			return i, true
+		}
+	}
 	return index, index >= 0
 }
 

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/colcache/colcache/columnizer"
+	"github.com/colcache/colcache/internal/digest"
 	"github.com/colcache/colcache/internal/objstore"
 	"github.com/colcache/colcache/internal/schema"
 	"github.com/colcache/colcache/internal/source"
@@ -20,7 +21,7 @@ import (
 const (
 	// A table within both bounds is inferred from all its bytes.
 	smallTableBytes = 16 << 20
-	smallTableFiles = 512
+	smallTableFiles = 2048
 	// compressedWeight estimates text from compressed bytes.
 	compressedWeight = 4
 	samplesPerShape  = 8
@@ -39,14 +40,23 @@ type Sampler struct {
 
 // Sample profiles the head and tail of a source.
 func (s *Sampler) Sample(ctx context.Context, object objstore.Object, rule schema.Rule) (schema.Profile, error) {
-	return s.Columnizer.Sample(ctx, object.Key, s.Source.ReaderAt(ctx, object), object.Size, rule)
+	profile, err := s.Columnizer.Sample(ctx, object.Key, s.Source.ReaderAt(ctx, object), object.Size, rule)
+	profile.Series = seriesOf(object.Key)
+	return profile, err
 }
 
 // Survey profiles every byte of a source.
 func (s *Sampler) Survey(ctx context.Context, object objstore.Object, rule schema.Rule) (schema.Profile, error) {
 	stream := s.Source.Stream(ctx, object, 0, object.Size, object.Size <= smallTableBytes)
 	defer func() { _ = stream.Close() }()
-	return s.Columnizer.Survey(ctx, object.Key, stream, rule)
+	profile, err := s.Columnizer.Survey(ctx, object.Key, stream, rule)
+	profile.Series = seriesOf(object.Key)
+	return profile, err
+}
+
+func seriesOf(key string) string {
+	stem, _, _ := strings.Cut(NameShape(key), ".")
+	return digest.Of(stem)[:8]
 }
 
 // Infer makes a scope's first record. It reads the same sources on any node.

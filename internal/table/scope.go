@@ -26,7 +26,7 @@ type Scope struct {
 }
 
 var (
-	partitionLevel = regexp.MustCompile(`^([^=]+=.*|\d[\d\-_.:T ]*Z?)$`)
+	partitionLevel = regexp.MustCompile(`^([^=]+=.*|\d[\d\-_.:T ]*(Z|[QWHqwh]\d+)?|HIVE_UNION_SUBDIR_\d+|(base|delta)_[\d_v]+)$`)
 	varyingPart    = regexp.MustCompile(`[0-9a-fA-F]{4,}|\d+`)
 )
 
@@ -46,8 +46,9 @@ func NameShape(key string) string {
 
 // IsParquet reports whether a key is named as a Parquet file.
 func IsParquet(key string) bool {
-	extension := strings.ToLower(path.Ext(key))
-	return extension == ".parquet" || extension == ".parq"
+	// The codec after the extension, as in .parquet.gzip, is that of the pages.
+	extension, _ := schema.SplitName(key)
+	return extension == ".parquet" || extension == ".parq" || extension == ".pq"
 }
 
 // Scopes finds the scope of any key.

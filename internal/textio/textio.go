@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -66,10 +67,14 @@ func Decompress(src io.Reader, codec string) (*Reader, error) {
 		r.text, err = gzip.NewReader(buffered)
 	case "bzip2":
 		r.text = bzip2.NewReader(buffered)
-	default:
+	case "deflate":
+		r.text, err = zlib.NewReader(buffered)
+	case "zstd":
 		var decoder *zstd.Decoder
 		decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		r.text, r.release = decoder, decoder.Close
+	default:
+		return nil, &Error{codec + " compression is not supported; use gzip, zstd, bzip2 or deflate"}
 	}
 	if err != nil {
 		return nil, r.blame(err)

@@ -21,6 +21,9 @@ var errOutdated = errors.New("this twin is outdated: its source or its table's t
 func (v *View) Open(ctx context.Context, node Node) (File, error) {
 	switch node.kind {
 	case sourceBytes:
+		if v.overwritten(ctx, node) {
+			return nil, ErrStale
+		}
 		if v.byChunk(node.source) {
 			return v.openParquet(ctx, node.source)
 		}

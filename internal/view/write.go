@@ -98,3 +98,13 @@ func overlay(listed []Node, written map[string]Node) []Node {
 	}
 	return listed
 }
+
+// overwritten reports whether a Parquet source's name in the twin tree, which
+// the kernel does not know to be the same file, predates a write.
+func (v *View) overwritten(ctx context.Context, node Node) bool {
+	if _, twins := cutTwinRoot(node.Path); !twins || v.writer == nil {
+		return false
+	}
+	now, err := v.lookupSource(ctx, node.Path, node.source.Key)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && now.Version != node.Version
+}
