@@ -19,10 +19,14 @@ type csvEncoder struct {
 }
 
 func newCSVEncoder(plan schema.Plan, t *tree) *csvEncoder {
-	return &csvEncoder{
+	e := &csvEncoder{
 		csvRows: newCSVRows(plan.Dialect, len(plan.Columns), plan.OnBadRow), tree: t,
 		hive: hiveSplitter{null: plan.Dialect.Null, syntax: t.syntax},
 	}
+	for _, column := range plan.Columns {
+		e.names = append(e.names, column.Name)
+	}
+	return e
 }
 
 func (e *csvEncoder) Start(text []byte) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/colcache/colcache/internal/csvscan"
 	"github.com/colcache/colcache/internal/schema"
@@ -17,6 +18,7 @@ type csvRows struct {
 	progress
 	dialect  schema.Dialect
 	width    int
+	names    []string // for messages; may be nil
 	onBadRow string
 	scanner  *csvscan.Scanner
 
@@ -43,10 +45,13 @@ func (r *csvRows) nextWindow() error {
 		if len(r.text)-r.from > schema.MaxRecordBytes {
 			return TooLong(r.linesBefore + 1)
 		}
-		return &Error{Line: r.linesBefore + 1, Message: "a quote in this record is never closed; see `quote` and `escape`"}
+		return &Error{Line: r.linesBefore + 1, Column: r.columnAt(len(r.text)),
+			Message: "a quote in this record is never closed; see `quote` and `escape`"}
 	}
 	window, d := r.text[r.from:r.at], r.dialect
-	if err := CheckUTF8(window, r.linesBefore); err != nil {
+	if at := firstInvalid(window); at >= 0 {
+		err := notUTF8(window, at, r.linesBefore)
+		err.Column = r.columnAt(r.from + at)
 		return err
 	}
 	r.counts.Lines += csvscan.CountLines(window)
@@ -125,8 +130,38 @@ func (r *csvRows) ragged(start, end, fields int) error {
 	if len(bytes.TrimSpace(r.text[end:])) == 0 {
 		settings = "`skip_footer`"
 	}
-	return &Error{Line: r.lineAt(start), Message: fmt.Sprintf("%s has %s %d fields of the first row; see %s and `on_bad_row`",
+	return &Error{Line: r.lineAt(start), Column: r.columnName(min(fields, r.width)), Message: fmt.Sprintf("%s has %s %d fields of the first row; see %s and `on_bad_row`",
 		excerpt(r.text[start:end]), count, r.width, settings)}
+}
+
+// columnAt names the column that holds an offset at or after the window's start.
+func (r *csvRows) columnAt(offset int) string {
+	d := r.dialect
+	column, quoted, mayOpen := 0, false, true
+	for at := r.from; at < offset; at++ {
+		switch c := r.text[at]; {
+		case c == d.Escape && c != 0:
+			at++
+		case c == d.Quote && c != 0 && (quoted || mayOpen):
+			quoted, mayOpen = !quoted, true
+		case quoted:
+		case c == d.Delimiter:
+			column, mayOpen = column+1, true
+		case c == '\n' || c == '\r':
+			column, mayOpen = 0, true
+		default:
+			mayOpen = mayOpen && d.SkipSpace && c == ' '
+		}
+	}
+	return r.columnName(column)
+}
+
+// columnName is the column's number where its name is not known.
+func (r *csvRows) columnName(column int) string {
+	if column < len(r.names) {
+		return r.names[column]
+	}
+	return "#" + strconv.Itoa(column+1)
 }
 
 func (r *csvRows) lineAt(offset int) int64 {

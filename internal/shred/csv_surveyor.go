@@ -1,8 +1,6 @@
 package shred
 
 import (
-	"strconv"
-
 	"github.com/colcache/colcache/internal/schema"
 	"github.com/colcache/colcache/internal/values"
 )
@@ -51,7 +49,7 @@ func (s *csvSurveyor) Step() (bool, error) {
 		}
 		cells := s.gather(s.text, 0, i)
 		if len(s.broken) > 0 {
-			if err := s.checkQuoting("#" + strconv.Itoa(i+1)); err != nil {
+			if err := s.checkQuoting(s.columnName(i)); err != nil {
 				return false, err
 			}
 		}

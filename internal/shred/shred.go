@@ -55,17 +55,27 @@ func TooLong(line int64) *Error {
 
 // CheckUTF8 refuses text that is not UTF-8 and comes after the given number of lines.
 func CheckUTF8(text []byte, linesBefore int64) error {
-	if utf8.Valid(text) {
-		return nil
+	if at := firstInvalid(text); at >= 0 {
+		return notUTF8(text, at, linesBefore)
 	}
-	at := 0
-	for {
+	return nil
+}
+
+// firstInvalid is -1 for UTF-8.
+func firstInvalid(text []byte) int {
+	if utf8.Valid(text) {
+		return -1
+	}
+	for at := 0; ; {
 		r, size := utf8.DecodeRune(text[at:])
 		if r == utf8.RuneError && size == 1 {
-			break
+			return at
 		}
 		at += size
 	}
+}
+
+func notUTF8(text []byte, at int, linesBefore int64) *Error {
 	return &Error{Line: linesBefore + csvscan.CountLines(text[:at]) + 1, Message: fmt.Sprintf(
 		"byte 0x%02X is not valid UTF-8; set `encoding` in a [[table]] rule, for example to \"windows-1252\"", text[at])}
 }

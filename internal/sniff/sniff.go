@@ -164,6 +164,9 @@ func (s *sniffer) delimited() (schema.Profile, error) {
 			l.width, p.Dialect.Trailing = declared, true
 		}
 	}
+	if p.Header == schema.HeaderYes && s.rule.Null == nil && l.dialect.Format == schema.CSV && !bytes.Contains(s.Text, []byte(hiveNull)) {
+		p.Dialect.Null = "" // Hive writes no header
+	}
 	p.First = make([]string, l.width)
 	copy(p.First, first.cells)
 	switch {
