@@ -61,6 +61,9 @@ func benchQ6(ctx context.Context, h *harness, out *section) error {
 	out.noSourceBytes("Fresh node, source bytes", b.fresh)
 	out.overfetch("Fresh node, bytes against the "+size(b.columnBytes)+" of Q6's columns", b.fresh, func(t traffic) int64 { return t.cacheBytes }, b.columnBytes)
 	out.add(figure{name: "Peak memory of the first node", measured: size(b.peakMemory)})
+	if h.store.counted() {
+		out.note("The first query's requests include the uploads to the S3 cache that follow it, and the checks of the `warm` that waits for them.")
+	}
 	return nil
 }
 
@@ -92,6 +95,7 @@ func (b *q6Bench) onFirstNode(ctx context.Context, node *mountproc.Mount) error 
 	if err := node.Warm(ctx, "lineitem"); err != nil {
 		return err
 	}
+	b.recount(b.first) // warm has waited for the uploads
 	if err := repeat(warmRepeats, b.query(ctx, b.warm, b.q6, twins(node, "lineitem"))); err != nil {
 		return err
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -123,7 +125,22 @@ func (s *series) row() []string {
 	return append(row,
 		size(median(s.counts(func(t traffic) int64 { return t.sourceBytes }))),
 		size(median(s.counts(func(t traffic) int64 { return t.cacheBytes }))),
-		humanize.Comma(median(s.counts(func(t traffic) int64 { return t.requests }))))
+		s.requests())
+}
+
+// requests is the median count of each kind of request.
+func (s *series) requests() string {
+	var kinds, cells []string
+	for _, t := range s.traffic {
+		kinds = slices.AppendSeq(kinds, maps.Keys(t.requests))
+	}
+	slices.Sort(kinds)
+	for _, kind := range slices.Compact(kinds) {
+		if count := median(s.counts(func(t traffic) int64 { return t.requests[kind] })); count > 0 {
+			cells = append(cells, humanize.Comma(count)+" "+kind)
+		}
+	}
+	return cmp.Or(strings.Join(cells, ", "), "none")
 }
 
 func (f figure) row() []string {

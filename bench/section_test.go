@@ -13,7 +13,11 @@ func TestMarkdownShowsMediansAndMissedTargets(t *testing.T) {
 	out := &section{title: "Title"}
 	ours, theirs := out.overS3("ours"), out.local("theirs")
 	ours.times = []time.Duration{9 * time.Second, time.Second, 2 * time.Second}
-	ours.traffic = []traffic{{0, 3 << 20, 4}, {10, 3 << 20, 5}, {0, 3 << 20, 6}}
+	ours.traffic = []traffic{
+		{0, 3 << 20, map[string]int64{"GET": 4, "PUT": 2}},
+		{10, 3 << 20, map[string]int64{"GET": 5, "LIST": 1}},
+		{0, 3 << 20, map[string]int64{"GET": 6, "PUT": 3}},
+	}
 	theirs.times = []time.Duration{4 * time.Second, 6 * time.Second}
 	out.speedup("easy", ours, theirs, 2)
 	out.speedup("hard", ours, theirs, 3)
@@ -24,7 +28,7 @@ func TestMarkdownShowsMediansAndMissedTargets(t *testing.T) {
 
 | Work | Median s | Range s | From sources | From the S3 cache | Requests |
 | --- | --- | --- | --- | --- | --- |
-| ours | 2.000 | 1.000–9.000 | 0 B | 3.0 MiB | 5 |
+| ours | 2.000 | 1.000–9.000 | 0 B | 3.0 MiB | 5 GET, 2 PUT |
 | theirs | 5.000 | 4.000–6.000 |  |  |  |
 
 | Figure | Measured | Target | Met |

@@ -39,6 +39,8 @@ func benchSmallFiles(ctx context.Context, h *harness, out *section) error {
 	csvIn := func(mount *mountproc.Process) string { return duck.CSV(mount.Path("lineitem/*.csv")) }
 	coldTwins, twinsAgain, onTwins := twice("Twins")
 	coldCSV, csvAgain, onCSV := twice("CSV through colcache")
+	// No mount can beat this: it is the engine's own work on the text.
+	localCSV := out.local("Local CSV")
 
 	err = h.store.withSources(ctx, dir, "lineitem", func(url string) error {
 		steps := []func() error{
@@ -48,6 +50,7 @@ func benchSmallFiles(ctx context.Context, h *harness, out *section) error {
 			func() error {
 				return h.onNode(ctx, url, h.store.flags(), func(node *mountproc.Mount) error { return onCSV(csvIn(node.Process)) })
 			},
+			h.query(ctx, localCSV, q6, duck.CSV(filepath.Join(dir, "lineitem/*.csv"))),
 		}
 		if !h.hasRclone(out) {
 			return h.alternate(steps...)
@@ -59,6 +62,7 @@ func benchSmallFiles(ctx context.Context, h *harness, out *section) error {
 		if err == nil {
 			out.speedup("Cold twins, against rclone mount", coldTwins, coldRclone, 2)
 			out.speedup("Cold CSV, against rclone mount", coldCSV, coldRclone, 2)
+			out.speedup("Local CSV, against rclone mount", localCSV, coldRclone, 0)
 		}
 		return err
 	})

@@ -130,7 +130,10 @@ func (s *store) flags(more ...string) []string {
 func (s *store) newCache() string { return s.url + "/" + cachesDir + "/" + rand.Text() }
 
 // traffic is what the embedded S3 served.
-type traffic struct{ sourceBytes, cacheBytes, requests int64 }
+type traffic struct {
+	sourceBytes, cacheBytes int64
+	requests                map[string]int64 // by kind
+}
 
 func (s *store) counted() bool { return s.embedded != nil }
 
@@ -144,8 +147,9 @@ func (s *store) traffic() (t traffic) {
 	if !s.counted() {
 		return t
 	}
+	t.requests = map[string]int64{}
 	for _, request := range s.embedded.Requests() {
-		t.requests++
+		t.requests[request.Op]++
 		switch {
 		case request.Op != "GET":
 		case strings.HasPrefix(request.Key, sourcesDir+"/"):

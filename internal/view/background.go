@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"sync"
 	"time"
 
 	"github.com/colcache/colcache/internal/colstore"
@@ -23,6 +24,7 @@ const (
 	smallSiblingsAhead  = 128
 	smallSiblingBytes   = 64 << 20
 	largeSiblingsAhead  = 2
+	glanceLife          = 250 * time.Millisecond
 )
 
 // queueFill converts a source whose own bytes are being read.
@@ -68,9 +70,12 @@ func (v *View) queueSiblings(s textSource) {
 		return
 	}
 	v.smallSiblings.add("twins after "+s.object.Key, func(ctx context.Context) {
-		large := 0
+		large, shape := 0, table.NameShape(s.object.Key)
 		for _, object := range v.sourcesAfter(ctx, s.object) {
 			sibling := textSource{v, object, s.scope, s.record}
+			if sibling.small() && !v.glances.first(glance{object.Key, object.ETag, shape, s.record}) {
+				continue
+			}
 			if scope, ok := v.scopes.Of(object.Key); !ok || scope.ID != s.scope.ID || !s.record.Together(s.object, object) {
 				continue
 			}
@@ -102,7 +107,8 @@ func (v *View) prefetchSmallSources(opened objstore.Object) {
 	v.smallSiblings.add("sources after "+table.Dir(opened.Key), func(ctx context.Context) {
 		shape := table.NameShape(opened.Key)
 		for _, object := range v.sourcesAfter(ctx, opened) {
-			if !v.isSmall(object) || table.NameShape(object.Key) != shape || v.source.Cached(object) {
+			if !v.isSmall(object) || !v.glances.first(glance{object.Key, object.ETag, shape, nil}) ||
+				table.NameShape(object.Key) != shape || v.source.Cached(object) {
 				continue
 			}
 			v.smallSiblings.add("bytes of "+object.Key, func(ctx context.Context) {
@@ -132,4 +138,30 @@ func (v *View) sourcesAfter(ctx context.Context, object objstore.Object) []objst
 		}
 	}
 	return after
+}
+
+// glance is one look at whether a sibling needs preparing: its twin under a record, or else its bytes.
+type glance struct {
+	key, etag string
+	shape     string // of the name that the scan opened
+	record    *table.Record
+}
+
+// glances keeps a scan from looking at every file ahead again at each open.
+type glances struct {
+	mu    sync.Mutex // guards the fields below
+	since time.Time
+	taken map[glance]bool
+}
+
+// first reports whether this look was not taken lately.
+func (g *glances) first(look glance) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if time.Since(g.since) > glanceLife {
+		g.since, g.taken = time.Now(), map[glance]bool{}
+	}
+	again := g.taken[look]
+	g.taken[look] = true
+	return !again
 }

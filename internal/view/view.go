@@ -62,6 +62,7 @@ type View struct {
 	problems *problems
 
 	fills, largeSiblings, smallSiblings *queue
+	glances                             glances
 	lastSourceRead                      atomic.Int64 // Unix nanoseconds
 	lastSourceOpen                      atomic.Pointer[string]
 }
