@@ -164,7 +164,7 @@ func TestSlowStatsOfListedKeysCostNoHeads(t *testing.T) {
 func TestBlocksAreFetchedOnceAndMended(t *testing.T) {
 	tier := &memoryTier{}
 	r := newRig(t, Options{Blocks: tier})
-	object, data := r.object(2*blockSize+5)
+	object, data := r.object(2*blockSize + 5)
 	var readers sync.WaitGroup
 	for range 8 {
 		readers.Go(func() { r.readAll(object, data) })
@@ -187,7 +187,7 @@ func TestBlocksAreFetchedOnceAndMended(t *testing.T) {
 
 func TestUnkeptReadsFetchExactRanges(t *testing.T) {
 	r := newRig(t, Options{Blocks: &memoryTier{}})
-	object, data := r.object(2*blockSize+5)
+	object, data := r.object(2*blockSize + 5)
 	r.wantStream(r.Stream(t.Context(), object, blockSize-9, blockSize+10, false), data[blockSize-9:2*blockSize+1])
 	r.wantRequests("GET", 3, blockSize+10)
 	r.wantStream(io.NopCloser(io.NewSectionReader(r.ReaderAt(t.Context(), object), blockSize+1, 50)), data[blockSize+1:][:50])
@@ -203,7 +203,7 @@ func TestUnkeptReadsFetchExactRanges(t *testing.T) {
 
 func TestIdleStreamsStarveNobody(t *testing.T) {
 	r := newRig(t, Options{Memory: leastMemory})
-	object, data := r.object(5*blockSize)
+	object, data := r.object(5 * blockSize)
 	var streams []io.ReadCloser
 	for range 6 {
 		stream := r.Stream(t.Context(), object, 1, -1, false)
