@@ -133,6 +133,25 @@ func TestOnlyTheWritersClosePublishes(t *testing.T) {
 	}
 }
 
+func TestShellRedirectionKeepsTheOldObjectUntilItEnds(t *testing.T) {
+	t.Parallel()
+	store := rig.Mock(t)
+	store.Put("f", []byte("old"))
+	node := suite.Mount(t, store, "--allow-write")
+	var puts atomic.Int32
+	store.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodPut {
+			puts.Add(1)
+		}
+		return false
+	})
+	shell(t, node, "echo new > f")
+	store.WantObject("f", "new\n")
+	if puts.Load() != 1 {
+		t.Errorf("%d uploads: the truncated file was published before its bytes", puts.Load())
+	}
+}
+
 func TestFailedUploadReachesTheWriterAndKeepsTheOldObject(t *testing.T) {
 	t.Parallel()
 	store := rig.Mock(t)

@@ -32,6 +32,8 @@ var (
 func (n *draftNode) Getattr(_ context.Context, _ fs.FileHandle, out *fuse.AttrOut) syscall.Errno {
 	n.fsys.describe(view.DraftNode(n.path(), n.draft), &out.Attr)
 	out.SetTimeout(uncached)
+	// go-fuse leaves it out of the reply to a truncate, and holdsInode goes by it.
+	out.Ino = n.StableAttr().Ino
 	return 0
 }
 
