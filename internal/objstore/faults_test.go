@@ -1,6 +1,8 @@
 package objstore
 
 import (
+	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -116,6 +118,25 @@ func TestConditionalPutSurvivesFaults(t *testing.T) {
 	inject(server, 1, canned(501, "<Error><Code>NotImplemented</Code></Error>"))
 	_, err := put(t, store, "k", "", true)
 	is(t, err, ErrConditionsUnsupported)
+}
+
+func TestSlowWriteIsNotRepeated(t *testing.T) {
+	const patience = 3 * time.Second
+	server, store := mock(t, fakes3.Options{}, patience)
+	landed := make(chan struct{})
+	inject(server, 1, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		defer close(landed)
+		body, _ := io.ReadAll(r.Body)
+		time.Sleep(patience / 2)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, r.WithContext(context.WithoutCancel(r.Context())))
+	})
+	for _, content := range []string{"first", "second"} {
+		_, err := put(t, store, "k", content, false)
+		is(t, err, nil)
+	}
+	<-landed
+	wantBytes(t, store, "k", Range{Length: -1}, "second")
 }
 
 func TestDeleteReportsKeysThatStayed(t *testing.T) {

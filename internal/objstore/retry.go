@@ -60,15 +60,28 @@ func transientCode(code string) bool {
 type stallGuard struct {
 	next  s3.HTTPClient
 	limit time.Duration
+	// patience is the limit for a request that must not be repeated while it may still take effect.
+	patience time.Duration
+}
+
+// mayLandLate reports whether the store could carry out an abandoned request after
+// its repeat, and so undo a later write to the key.
+func mayLandLate(request *http.Request) bool {
+	return request.Method != http.MethodGet && request.Method != http.MethodHead &&
+		request.Header.Get("If-None-Match") == "" && !request.URL.Query().Has("partNumber")
 }
 
 func (g stallGuard) Do(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	timer := time.AfterFunc(g.limit, func() { cancel(errStalled) })
+	limit := g.limit
+	if mayLandLate(request) {
+		limit = g.patience
+	}
+	timer := time.AfterFunc(limit, func() { cancel(errStalled) })
 	defer timer.Stop()
 	request = request.WithContext(ctx)
 	if request.Body != nil && request.Body != http.NoBody {
-		request.Body = &sentBody{request.Body, timer, g.limit}
+		request.Body = &sentBody{request.Body, timer, limit}
 	}
 	response, err := g.next.Do(request)
 	if err != nil {

@@ -78,7 +78,7 @@ func (s *s3Store) connect(ctx context.Context, config Config) error {
 	}
 	s.client = s3.NewFromConfig(loaded, func(o *s3.Options) {
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
-		o.HTTPClient = stallGuard{next: o.HTTPClient, limit: s.patience / 3}
+		o.HTTPClient = stallGuard{next: o.HTTPClient, limit: s.patience / 3, patience: s.patience}
 		// Many compatible stores reject checksum trailers.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
