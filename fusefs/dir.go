@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"syscall"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -64,6 +65,7 @@ type dirHandle struct {
 	nodes   []view.Node
 	byName  map[string]int // nil until the directory is listed
 	changes uint64         // the mount's count when it was listed
+	expires time.Time      // when the kernel must no longer rely on the listing
 	offset  uint64         // of the next entry, counting the dot entries
 }
 
@@ -83,6 +85,7 @@ func (h *dirHandle) list(request context.Context) syscall.Errno {
 	if err != nil {
 		return h.dir.fsys.errno(ctx, "readdir", h.dir.path(), err)
 	}
+	h.expires = time.Now().Add(h.dir.fsys.ttl)
 	h.nodes, h.byName = nodes, make(map[string]int, len(nodes))
 	for i, node := range nodes {
 		h.byName[path.Base(node.Path)] = i
@@ -120,6 +123,8 @@ func (h *dirHandle) Lookup(request context.Context, name string, out *fuse.Entry
 	if !ok || h.dir.fsys.changes.Load() != h.changes || h.nodes[i].Draft != nil {
 		return h.dir.Lookup(request, name, out)
 	}
+	// A slow reader's entries are as old as its listing, and get only the rest of its time.
+	out.SetEntryTimeout(max(time.Until(h.expires), uncached))
 	return h.dir.fsys.inode(request, &h.dir.Inode, name, h.nodes[i], out), 0
 }
 

@@ -66,6 +66,7 @@ type filesystem struct {
 	view  View
 	owner fuse.Owner
 	log   *slog.Logger
+	ttl   time.Duration
 
 	writable Writable
 	// generation counts renames and removed directories. After either, a path's
@@ -87,6 +88,7 @@ func Mount(dir string, tree View, options Options) (*Server, error) {
 		view:     tree,
 		owner:    fuse.Owner{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())},
 		log:      options.Log,
+		ttl:      options.TTL,
 		writable: options.Writable,
 	}
 	root := fsys.newNode(view.Node{Dir: true, Modified: time.Now()})
