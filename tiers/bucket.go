@@ -23,6 +23,8 @@ type bucket struct {
 
 func openBucket(ctx context.Context, url string, config objstore.Config) (Tier, error) {
 	config.Patience = min(cmp.Or(config.Patience, storePatience), storePatience)
+	// The guard sets the deadlines. A shorter one would fail every long listing and large delete.
+	config.Silence = callDeadline
 	store, err := objstore.Open(ctx, url, config)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,8 @@ type Config struct {
 	SSE, SSEKMSKeyID                 string
 	// Patience is how long one call retries without progress; 0 means 30 s.
 	Patience time.Duration
+	// Silence is how long one request may go unanswered, and a write three times that; 0 means a third of Patience.
+	Silence time.Duration
 }
 
 // Copier copies inside a store. Both stores implement it.

@@ -19,23 +19,43 @@ var (
 	errCut     = errors.New("the reply was cut short")
 )
 
-// retry repeats attempt while it fails in a way that may pass, for up to patience.
-func retry[T any](ctx context.Context, patience time.Duration, attempt func() (T, error)) (T, error) {
+// retry repeats attempt while it fails in a way that may pass, for up to the store's patience.
+func retry[T any](ctx context.Context, s *s3Store, attempt func() (T, error)) (T, error) {
 	pauses := &backoff.ExponentialBackOff{
-		InitialInterval: 25 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: patience / 10,
+		InitialInterval: 25 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: s.patience / 10,
 	}
+	giveUp, first := time.Now().Add(s.patience), true
 	return backoff.Retry(ctx, func() (T, error) {
+		keys := s.credentials.current.Load()
 		value, err := attempt()
-		if err = simplify(err); err != nil && !transient(err) {
+		if err = simplify(err); err == nil {
+			return value, nil
+		}
+		// The time that a long upload spent moving is not time without progress.
+		if first && !errors.Is(err, errStalled) {
+			giveUp = time.Now().Add(s.patience)
+		}
+		first = false
+		passing := transient(err) || keys != nil && blamesCredentials(err) && s.credentials.replace(ctx, keys)
+		if !passing || !time.Now().Before(giveUp) {
 			err = backoff.Permanent(err)
 		}
 		return value, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience))
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+}
+
+func blamesCredentials(err error) bool {
+	switch refusalOf(err).code {
+	case "ExpiredToken", "InvalidToken", "TokenRefreshRequired", "InvalidAccessKeyId", "SignatureDoesNotMatch",
+		"BadRequest", "Forbidden", "Unauthorized": // all that a reply to HEAD says
+		return true
+	}
+	return errors.Is(err, errNoCredentials)
 }
 
 func transient(err error) bool {
 	if r := refusalOf(err); r.status != 0 {
-		return transientCode(r.code) || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout ||
+		return transientCode(r.code) || r.skewed || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout ||
 			(r.status >= 500 && r.status != http.StatusNotImplemented)
 	}
 	var untrusted *tls.CertificateVerificationError

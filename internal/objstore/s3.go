@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -34,6 +35,9 @@ type s3Store struct {
 	payer    types.RequestPayer
 	sse      types.ServerSideEncryption
 	kmsKey   *string
+
+	credentials *credentials // has no current provider when requests are not signed
+	wantsMD5    *atomic.Bool // the bucket refuses uploads without Content-MD5
 }
 
 func openS3(ctx context.Context, path string, config Config) (Store, error) {
@@ -46,7 +50,7 @@ func openS3(ctx context.Context, path string, config Config) (Store, error) {
 	}
 	s := &s3Store{
 		bucket: bucket, prefix: prefix, patience: cmp.Or(config.Patience, defaultPatience),
-		sse: types.ServerSideEncryption(config.SSE), kmsKey: optional(config.SSEKMSKeyID),
+		sse: types.ServerSideEncryption(config.SSE), kmsKey: optional(config.SSEKMSKeyID), wantsMD5: new(atomic.Bool),
 	}
 	if s.kmsKey != nil && s.sse == "" {
 		s.sse = types.ServerSideEncryptionAwsKms
@@ -72,13 +76,19 @@ func (s *s3Store) connect(ctx context.Context, config Config) error {
 	if config.NoSign {
 		options = append(options, awsconfig.WithCredentialsProvider(aws.AnonymousCredentials{}))
 	}
-	loaded, err := awsconfig.LoadDefaultConfig(ctx, options...)
+	s.credentials = &credentials{load: func(ctx context.Context) (aws.Config, error) { return awsconfig.LoadDefaultConfig(ctx, options...) }}
+	loaded, err := s.credentials.load(ctx)
 	if err != nil {
 		return fmt.Errorf("load the AWS configuration: %w", err)
 	}
+	if provider := loaded.Credentials; provider != nil && !config.NoSign {
+		s.credentials.current.Store(&provider)
+		loaded.Credentials = s.credentials
+	}
+	silence := cmp.Or(config.Silence, s.patience/3)
 	s.client = s3.NewFromConfig(loaded, func(o *s3.Options) {
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
-		o.HTTPClient = stallGuard{next: o.HTTPClient, limit: s.patience / 3, patience: s.patience}
+		o.HTTPClient = stallGuard{next: o.HTTPClient, limit: silence, patience: 3 * silence}
 		// Many compatible stores reject checksum trailers.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
@@ -124,7 +134,7 @@ func (s *s3Store) head(ctx context.Context, key string) (Object, map[string]stri
 	if key == "" || len(s.prefix+key) > maxKeyLength {
 		return Object{}, nil, s.failed("head", key, fs.ErrNotExist)
 	}
-	out, err := retry(ctx, s.patience, func() (*s3.HeadObjectOutput, error) {
+	out, err := retry(ctx, s, func() (*s3.HeadObjectOutput, error) {
 		return s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: s.key(key), RequestPayer: s.payer})
 	})
 	if err != nil {
@@ -147,7 +157,7 @@ func (s *s3Store) List(ctx context.Context, query ListQuery) (Page, error) {
 	if query.Limit > 0 {
 		in.MaxKeys = aws.Int32(int32(min(query.Limit, 1000)))
 	}
-	out, err := retry(ctx, s.patience, func() (*s3.ListObjectsV2Output, error) { return s.client.ListObjectsV2(ctx, in) })
+	out, err := retry(ctx, s, func() (*s3.ListObjectsV2Output, error) { return s.client.ListObjectsV2(ctx, in) })
 	if err != nil {
 		return Page{}, s.failed("list", query.Prefix, err)
 	}
@@ -201,7 +211,10 @@ func (s *s3Store) decodeKey(listed *string, encoding types.EncodingType) (key st
 // seconds makes listings, which may have milliseconds, agree with HEAD.
 func seconds(t *time.Time) time.Time { return aws.ToTime(t).UTC().Truncate(time.Second) }
 
-func unquote(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
+// unquote also drops the mark of a weak ETag, which proxies add to replies but not to listings.
+func unquote(etag *string) string {
+	return strings.Trim(strings.TrimPrefix(aws.ToString(etag), "W/"), `"`)
+}
 
 func quote(etag string) *string {
 	if etag == "" {

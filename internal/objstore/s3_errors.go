@@ -1,9 +1,11 @@
 package objstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/url"
@@ -14,14 +16,29 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
+// S3 refuses a signature that is 15 minutes off; the SDK corrects one that is this far off.
+const skewLimit = 4 * time.Minute
+
+// lateStatus is the status of errors that S3 may send in the body of a 200, which the SDK reports as a 500.
+var lateStatus = map[string]int{
+	"PreconditionFailed": http.StatusPreconditionFailed, "ConditionalRequestConflict": http.StatusConflict,
+	"NoSuchKey": http.StatusNotFound, "NoSuchUpload": http.StatusNotFound, "AccessDenied": http.StatusForbidden,
+	"InvalidPart": http.StatusBadRequest, "EntityTooSmall": http.StatusBadRequest,
+}
+
 // refusal is an error reply from the store.
 type refusal struct {
 	status        int
 	code, message string
 	region        string // the bucket's, where the reply names it
+	// skewed means that the request was signed at the wrong time. The SDK signs the next by the store's clock.
+	skewed bool
 }
 
 func (r *refusal) Error() string {
+	if r.code == "InvalidObjectState" {
+		return "the object is archived, and must be restored before it can be read (InvalidObjectState)"
+	}
 	return strings.Join(strings.Fields(fmt.Sprintf("%s (HTTP %d %s)", r.message, r.status, r.code)), " ")
 }
 
@@ -30,7 +47,7 @@ func (r *refusal) Is(target error) bool {
 	case fs.ErrNotExist:
 		return r.status == http.StatusNotFound && r.code != "NoSuchBucket" && r.code != "NoSuchUpload"
 	case fs.ErrPermission:
-		return r.status == http.StatusForbidden || r.status == http.StatusUnauthorized
+		return r.status == http.StatusForbidden || r.status == http.StatusUnauthorized || r.code == "ExpiredToken" || r.code == "InvalidToken"
 	}
 	return false
 }
@@ -41,11 +58,29 @@ func simplify(err error) error {
 	var reply *smithyhttp.ResponseError
 	if errors.As(err, &api) && errors.As(err, &reply) && reply.Response != nil && reply.Response.Response != nil {
 		return &refusal{
-			status: reply.HTTPStatusCode(), code: api.ErrorCode(), message: api.ErrorMessage(),
-			region: reply.Response.Header.Get("X-Amz-Bucket-Region"),
+			status: cmp.Or(lateStatus[api.ErrorCode()], reply.HTTPStatusCode()), code: api.ErrorCode(), message: api.ErrorMessage(),
+			region: reply.Response.Header.Get("X-Amz-Bucket-Region"), skewed: skewed(reply.Response.Response),
 		}
 	}
+	if errors.As(err, new(*smithy.OperationError)) && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
+		return hungUp{err}
+	}
 	return err
+}
+
+// hungUp hides the io.EOF of a closed connection, which a reader would take for the end of the object.
+type hungUp struct{ error }
+
+func (h hungUp) As(target any) bool { return errors.As(h.error, target) }
+
+// skewed goes by the clocks, since a reply to HEAD has no error code.
+func skewed(reply *http.Response) bool {
+	if reply.StatusCode != http.StatusForbidden || reply.Request == nil {
+		return false
+	}
+	signed, signedErr := time.Parse("20060102T150405Z", reply.Request.Header.Get("X-Amz-Date"))
+	answered, answeredErr := http.ParseTime(reply.Header.Get("Date"))
+	return signedErr == nil && answeredErr == nil && answered.Sub(signed).Abs() > skewLimit
 }
 
 func refusalOf(err error) refusal {
@@ -67,7 +102,7 @@ func (s *s3Store) check(ctx context.Context) error {
 	options := s.client.Options()
 	if options.Credentials != nil {
 		if _, err := options.Credentials.Retrieve(ctx); err != nil {
-			return fmt.Errorf("%s: no AWS credentials were found (a public bucket needs --no-sign-request): %w", s.location(""), err)
+			return fmt.Errorf("%s (a public bucket needs --no-sign-request): %w", s.location(""), err)
 		}
 	}
 	hasty := *s

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -15,7 +14,7 @@ import (
 
 func (s *s3Store) Get(ctx context.Context, key string, span Range) (io.ReadCloser, error) {
 	d := &download{ctx: ctx, store: s, key: key, rest: span}
-	_, err := retry(ctx, s.patience, func() (struct{}, error) { return struct{}{}, d.open() })
+	_, err := retry(ctx, s, func() (struct{}, error) { return struct{}{}, d.open() })
 	if err != nil {
 		return nil, s.failed("get", key, err)
 	}
@@ -76,7 +75,7 @@ func (d *download) openEmpty() error {
 // accept checks the reply itself, since some stores ignore If-Match or Range.
 func (d *download) accept(out *s3.GetObjectOutput) error {
 	var first, last int64
-	object := Object{ETag: strings.TrimPrefix(unquote(out.ETag), `W/"`), Size: aws.ToInt64(out.ContentLength)}
+	object := Object{ETag: unquote(out.ETag), Size: aws.ToInt64(out.ContentLength)}
 	if out.ContentRange != nil {
 		if _, err := fmt.Sscanf(*out.ContentRange, "bytes %d-%d/%d", &first, &last, &object.Size); err != nil {
 			return fmt.Errorf("unreadable Content-Range %q", *out.ContentRange)
@@ -105,7 +104,7 @@ func (d *download) Read(p []byte) (int, error) {
 			return n, nil
 		}
 	}
-	n, err := retry(d.ctx, d.store.patience, func() (int, error) { return d.readOnce(p) })
+	n, err := retry(d.ctx, d.store, func() (int, error) { return d.readOnce(p) })
 	return n, d.store.failed("get", d.key, err)
 }
 

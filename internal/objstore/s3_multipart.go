@@ -31,7 +31,7 @@ type part struct {
 // partSender stores one part and returns its ETag.
 type partSender func(context.Context, part) (*string, error)
 
-// withContentMD5 adds the checksum that older stores demand of a batch delete.
+// withContentMD5 adds the checksum that older stores demand of a batch delete, and locked buckets of an upload.
 func withContentMD5(o *s3.Options) {
 	o.APIOptions = append(o.APIOptions, smithyhttp.AddContentChecksumMiddleware)
 }
@@ -47,7 +47,7 @@ func (s *s3Store) multipart(ctx context.Context, w write, send partSender) (etag
 }
 
 func (s *s3Store) uploadOnce(ctx context.Context, w write, send partSender) (etag *string, err error) {
-	created, err := retry(ctx, s.patience, func() (*s3.CreateMultipartUploadOutput, error) {
+	created, err := retry(ctx, s, func() (*s3.CreateMultipartUploadOutput, error) {
 		return s.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
 			Bucket: &s.bucket, Key: s.key(w.key), Metadata: w.metadata,
 			RequestPayer: s.payer, ServerSideEncryption: s.sse, SSEKMSKeyId: s.kmsKey,
@@ -67,7 +67,7 @@ func (s *s3Store) uploadOnce(ctx context.Context, w write, send partSender) (eta
 	if err != nil {
 		return nil, err
 	}
-	return retry(ctx, s.patience, func() (*string, error) {
+	return retry(ctx, s, func() (*string, error) {
 		out, err := s.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
 			Bucket: &s.bucket, Key: s.key(w.key), UploadId: created.UploadId, IfNoneMatch: w.ifNoneMatch,
 			MultipartUpload: &types.CompletedMultipartUpload{Parts: parts}, RequestPayer: s.payer,
@@ -77,6 +77,10 @@ func (s *s3Store) uploadOnce(ctx context.Context, w write, send partSender) (eta
 		}
 		if err != nil {
 			return nil, err
+		}
+		// S3 sends its 200 before it does the work, so only the body says that it is done.
+		if out.ETag == nil {
+			return nil, errCut
 		}
 		return out.ETag, nil
 	})
@@ -94,7 +98,7 @@ func (s *s3Store) sendParts(ctx context.Context, upload *string, size int64, sen
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			etag, err := retry(ctx, s.patience, func() (*string, error) { return send(ctx, p) })
+			etag, err := retry(ctx, s, func() (*string, error) { return send(ctx, p) })
 			parts[i] = types.CompletedPart{ETag: etag, PartNumber: &p.number}
 			return err
 		})
@@ -103,7 +107,7 @@ func (s *s3Store) sendParts(ctx context.Context, upload *string, size int64, sen
 }
 
 func (s *s3Store) abort(ctx context.Context, fullKey, upload *string) error {
-	_, err := retry(ctx, s.patience, func() (*s3.AbortMultipartUploadOutput, error) {
+	_, err := retry(ctx, s, func() (*s3.AbortMultipartUploadOutput, error) {
 		return s.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &s.bucket, Key: fullKey, UploadId: upload, RequestPayer: s.payer})
 	})
 	if refusalOf(err).code == "NoSuchUpload" {
@@ -117,7 +121,7 @@ func (s *s3Store) AbortStaleUploads(ctx context.Context, prefix string, olderTha
 	in := &s3.ListMultipartUploadsInput{Bucket: &s.bucket, Prefix: s.key(prefix), RequestPayer: s.payer}
 	aborted := 0
 	for {
-		out, err := retry(ctx, s.patience, func() (*s3.ListMultipartUploadsOutput, error) { return s.client.ListMultipartUploads(ctx, in) })
+		out, err := retry(ctx, s, func() (*s3.ListMultipartUploadsOutput, error) { return s.client.ListMultipartUploads(ctx, in) })
 		if err != nil {
 			return aborted, s.failed("list the uploads of", prefix, err)
 		}

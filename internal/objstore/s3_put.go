@@ -31,15 +31,18 @@ type write struct {
 	key         string
 	size        int64
 	ifNoneMatch *string
-	// metadata marks a conditional write, so that a retry after a lost reply
-	// can tell its own object from a rival's.
+	// metadata marks a write that cannot simply be repeated, so that a retry
+	// after a lost reply can tell its own object from a rival's.
 	metadata map[string]string
 }
 
-func newWrite(key string, size int64, options PutOptions) write {
+func newWrite(key string, size int64, inParts bool, options PutOptions) write {
 	w := write{key: key, size: size}
 	if options.IfAbsent {
-		w.ifNoneMatch, w.metadata = aws.String("*"), map[string]string{writeMark: rand.Text()}
+		w.ifNoneMatch = aws.String("*")
+	}
+	if options.IfAbsent || inParts {
+		w.metadata = map[string]string{writeMark: rand.Text()}
 	}
 	return w
 }
@@ -49,14 +52,14 @@ func (s *s3Store) settle(ctx context.Context, w write, etag *string, err error) 
 	if err == nil {
 		return Object{Key: w.key, ETag: unquote(etag), Size: w.size, Modified: time.Now().UTC().Truncate(time.Second)}, nil
 	}
-	if w.ifNoneMatch != nil {
-		r := refusalOf(err)
-		if r.status == http.StatusPreconditionFailed || r.code == "NoSuchUpload" {
-			object, metadata, headErr := s.head(ctx, w.key)
-			if headErr == nil && metadata[writeMark] == w.metadata[writeMark] {
-				return object, nil
-			}
+	r := refusalOf(err)
+	if w.metadata != nil && (r.status == http.StatusPreconditionFailed || r.code == "NoSuchUpload") {
+		object, metadata, headErr := s.head(ctx, w.key)
+		if headErr == nil && metadata[writeMark] == w.metadata[writeMark] {
+			return object, nil
 		}
+	}
+	if w.ifNoneMatch != nil {
 		switch r.status {
 		case http.StatusPreconditionFailed:
 			err = fs.ErrExist
@@ -68,12 +71,14 @@ func (s *s3Store) settle(ctx context.Context, w write, etag *string, err error) 
 }
 
 func (s *s3Store) Put(ctx context.Context, key string, body io.ReaderAt, size int64, options PutOptions) (Object, error) {
-	w := newWrite(key, size, options)
+	w := newWrite(key, size, size > largestSinglePut, options)
 	if size > largestSinglePut {
 		etag, err := s.multipart(ctx, w, func(ctx context.Context, p part) (*string, error) {
-			out, err := s.client.UploadPart(ctx, &s3.UploadPartInput{
-				Bucket: &s.bucket, Key: s.key(key), UploadId: p.upload, PartNumber: &p.number, RequestPayer: s.payer,
-				Body: io.NewSectionReader(body, p.offset, p.size), ContentLength: &p.size,
+			out, err := upload(s, func(digest ...func(*s3.Options)) (*s3.UploadPartOutput, error) {
+				return s.client.UploadPart(ctx, &s3.UploadPartInput{
+					Bucket: &s.bucket, Key: s.key(key), UploadId: p.upload, PartNumber: &p.number, RequestPayer: s.payer,
+					Body: io.NewSectionReader(body, p.offset, p.size), ContentLength: &p.size,
+				}, digest...)
 			})
 			if err != nil {
 				return nil, err
@@ -82,11 +87,13 @@ func (s *s3Store) Put(ctx context.Context, key string, body io.ReaderAt, size in
 		})
 		return s.settle(ctx, w, etag, err)
 	}
-	etag, err := retry(ctx, s.patience, func() (*string, error) {
-		out, err := s.client.PutObject(ctx, &s3.PutObjectInput{
-			Bucket: &s.bucket, Key: s.key(key), Body: io.NewSectionReader(body, 0, size), ContentLength: &size,
-			IfNoneMatch: w.ifNoneMatch, Metadata: w.metadata,
-			RequestPayer: s.payer, ServerSideEncryption: s.sse, SSEKMSKeyId: s.kmsKey,
+	etag, err := retry(ctx, s, func() (*string, error) {
+		out, err := upload(s, func(digest ...func(*s3.Options)) (*s3.PutObjectOutput, error) {
+			return s.client.PutObject(ctx, &s3.PutObjectInput{
+				Bucket: &s.bucket, Key: s.key(key), Body: io.NewSectionReader(body, 0, size), ContentLength: &size,
+				IfNoneMatch: w.ifNoneMatch, Metadata: w.metadata,
+				RequestPayer: s.payer, ServerSideEncryption: s.sse, SSEKMSKeyId: s.kmsKey,
+			}, digest...)
 		})
 		if err != nil {
 			return nil, err
@@ -94,6 +101,21 @@ func (s *s3Store) Put(ctx context.Context, key string, body io.ReaderAt, size in
 		return out.ETag, nil
 	})
 	return s.settle(ctx, w, etag, err)
+}
+
+// upload pays for Content-MD5 only once a bucket has demanded it, as those with Object Lock do.
+func upload[T any](s *s3Store, send func(...func(*s3.Options)) (T, error)) (T, error) {
+	if !s.wantsMD5.Load() {
+		out, err := send()
+		if code := refusalOf(simplify(err)).code; code != "InvalidRequest" && code != "MissingContentMD5" {
+			return out, err
+		}
+	}
+	out, err := send(withContentMD5)
+	if err == nil {
+		s.wantsMD5.Store(true)
+	}
+	return out, err
 }
 
 // Copy copies on the server. A conditional copy goes through a multipart
@@ -109,7 +131,7 @@ func (s *s3Store) Copy(ctx context.Context, from Object, to string, options PutO
 	if current.Size == 0 {
 		return s.Put(ctx, to, strings.NewReader(""), 0, options)
 	}
-	w := newWrite(to, current.Size, options)
+	w := newWrite(to, current.Size, current.Size > largestSingleCopy, options)
 	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(s.bucket + "/" + s.prefix + from.Key))
 	if options.IfAbsent || current.Size > largestSingleCopy {
 		etag, err := s.multipart(ctx, w, func(ctx context.Context, p part) (*string, error) {
@@ -121,7 +143,7 @@ func (s *s3Store) Copy(ctx context.Context, from Object, to string, options PutO
 				in.CopySourceRange = aws.String(fmt.Sprintf("bytes=%d-%d", p.offset, p.offset+p.size-1))
 			}
 			out, err := s.client.UploadPartCopy(ctx, in)
-			if err != nil || out.CopyPartResult == nil {
+			if err != nil || out.CopyPartResult == nil || out.CopyPartResult.ETag == nil {
 				return nil, copyFailure(err)
 			}
 			return out.CopyPartResult.ETag, nil
@@ -133,12 +155,12 @@ func (s *s3Store) Copy(ctx context.Context, from Object, to string, options PutO
 	if from.ETag != "" {
 		pinned = quote(from.ETag)
 	}
-	etag, err := retry(ctx, s.patience, func() (*string, error) {
+	etag, err := retry(ctx, s, func() (*string, error) {
 		out, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{
 			Bucket: &s.bucket, Key: s.key(to), CopySource: &source, CopySourceIfMatch: pinned,
 			RequestPayer: s.payer, ServerSideEncryption: s.sse, SSEKMSKeyId: s.kmsKey,
 		})
-		if err != nil || out.CopyObjectResult == nil {
+		if err != nil || out.CopyObjectResult == nil || out.CopyObjectResult.ETag == nil {
 			return nil, copyFailure(err)
 		}
 		return out.CopyObjectResult.ETag, nil
@@ -175,8 +197,12 @@ func (s *s3Store) deleteBatch(ctx context.Context, keys []string) error {
 			pending[key] = nil
 		}
 	}
-	_, err := retry(ctx, s.patience, func() (struct{}, error) { return struct{}{}, s.deleteMany(ctx, pending) })
+	_, err := retry(ctx, s, func() (struct{}, error) { return struct{}{}, s.deleteMany(ctx, pending) })
 	for _, key := range slices.Sorted(maps.Keys(pending)) {
+		if refusalOf(err).status == http.StatusNotImplemented {
+			failures = append(failures, s.deleteOne(ctx, key))
+			continue
+		}
 		if pending[key] == nil {
 			pending[key] = err
 		}
@@ -186,7 +212,7 @@ func (s *s3Store) deleteBatch(ctx context.Context, keys []string) error {
 }
 
 func (s *s3Store) deleteOne(ctx context.Context, key string) error {
-	_, err := retry(ctx, s.patience, func() (*s3.DeleteObjectOutput, error) {
+	_, err := retry(ctx, s, func() (*s3.DeleteObjectOutput, error) {
 		return s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: s.key(key), RequestPayer: s.payer})
 	})
 	if errors.Is(err, fs.ErrNotExist) {
