@@ -4,11 +4,20 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/colcache/colcache/internal/duck"
 	"github.com/colcache/colcache/internal/mountproc"
 )
+
+// polarsScript prints its own time, which leaves out Python's start. Snappy is DuckDB's codec too, and faster than Polars's default.
+const polarsScript = `import sys, time, polars
+start = time.perf_counter()
+polars.scan_csv(sys.argv[1], try_parse_dates=True, glob=False).sink_parquet(sys.argv[2], compression="snappy")
+print(f"{time.perf_counter() - start:f}s")`
 
 func benchConvert(ctx context.Context, h *harness, out *section) error {
 	data, err := h.tpch(ctx, h.Scale)
@@ -16,55 +25,86 @@ func benchConvert(ctx context.Context, h *harness, out *section) error {
 		return err
 	}
 	for _, input := range []struct {
-		name   string
-		target float64
-		file   func() (string, error)
+		name                         string
+		againstDuckDB, againstPolars float64 // 0 leaves Polars out
+		file                         func() (string, error)
 	}{
-		{"lineitem", 3, func() (string, error) { return data.csv("lineitem"), nil }},
-		{"JSON Lines", 2, func() (string, error) { return h.generated(ctx, "events.jsonl", eventsSQL, eventsAtScale1) }},
-		{"Doubles, long integers and hex", 2, func() (string, error) { return h.generated(ctx, "hard.csv", hardSQL, hardRowsAtScale1) }},
-		{"lineitem in gzip", 1.5, func() (string, error) { return h.gzipped(data.csv("lineitem")) }},
+		{"lineitem", 4, 3, func() (string, error) { return data.csv("lineitem"), nil }},
+		{"JSON Lines", 2.5, 0, func() (string, error) { return h.generated(ctx, "events.jsonl", eventsSQL, eventsAtScale1) }},
+		{"Doubles, long integers and hex", 2.5, 0, func() (string, error) { return h.generated(ctx, "hard.csv", hardSQL, hardRowsAtScale1) }},
+		{"lineitem in gzip", 1.5, 0, func() (string, error) { return h.gzipped(data.csv("lineitem")) }},
 	} {
-		file, err := input.file()
+		c := conversion{harness: h}
+		if c.file, err = input.file(); err != nil {
+			return err
+		}
+		info, err := os.Stat(c.file)
 		if err != nil {
 			return err
 		}
-		info, err := os.Stat(file)
-		if err != nil {
+		ours, duckDB := out.local(input.name+", colcache warm"), out.local(input.name+", DuckDB COPY")
+		ours.ours = true
+		steps := []func() error{func() error { return c.byDuckDB(ctx, duckDB) }, func() error { return c.byColcache(ctx, ours) }}
+		var polars *series
+		if input.againstPolars > 0 && h.hasPython(ctx, out, "polars") {
+			polars = out.local(input.name + ", Polars sink_parquet")
+			steps = append(steps, func() error { return c.byPolars(ctx, polars) })
+		}
+		if err := h.alternate(steps...); err != nil {
 			return err
 		}
-		ours, theirs := out.local(input.name+", colcache warm"), out.local(input.name+", DuckDB COPY")
-		if err := h.convertBothWays(ctx, file, ours, theirs); err != nil {
-			return err
+		out.speedup(fmt.Sprintf("%s (%s), against DuckDB", input.name, size(info.Size())), ours, duckDB, input.againstDuckDB)
+		if polars != nil {
+			out.speedup(input.name+", against Polars", ours, polars, input.againstPolars)
+			out.chart("Converting "+size(info.Size())+" of local CSV to Parquet", []*series{ours, polars, duckDB})
 		}
-		out.speedup(fmt.Sprintf("%s (%s), against DuckDB", input.name, size(info.Size())), ours, theirs, input.target)
 	}
+	out.note("Every value of each result is held equal to DuckDB's.")
 	return nil
 }
 
-// convertBothWays holds every value of each twin equal to DuckDB's conversion.
-func (h *harness) convertBothWays(ctx context.Context, file string, ours, theirs *series) error {
-	var want string
-	return h.alternate(
-		func() error {
-			return h.inScratch(func(dir string) error {
-				dest := filepath.Join(dir, "copy.parquet")
-				err := h.measure(theirs, func() error { return h.copyToParquet(ctx, file, dest) })
-				if err == nil && want == "" {
-					want, err = h.db.Value(ctx, duck.Digest(duck.Parquet(dest)))
-				}
-				return err
-			})
-		},
-		func() error {
-			return h.onNode(ctx, filepath.Dir(file), nil, func(node *mountproc.Mount) error {
-				if err := h.measure(ours, func() error { return node.Warm(ctx, filepath.Base(file)) }); err != nil {
-					return err
-				}
-				return h.check(ctx, duck.Digest(twins(node, ".")), want)
-			})
-		},
-	)
+type conversion struct {
+	*harness
+	file   string
+	digest string // of DuckDB's result, which comes first
+}
+
+func (c *conversion) byDuckDB(ctx context.Context, s *series) error {
+	return c.inScratch(func(dir string) error {
+		dest := filepath.Join(dir, "copy.parquet")
+		err := c.measure(s, func() error { return c.copyToParquet(ctx, c.file, dest) })
+		if err == nil && c.digest == "" {
+			c.digest, err = c.db.Value(ctx, duck.Digest(duck.Parquet(dest)))
+		}
+		return err
+	})
+}
+
+func (c *conversion) byColcache(ctx context.Context, s *series) error {
+	return c.onNode(ctx, filepath.Dir(c.file), nil, func(node *mountproc.Mount) error {
+		if err := c.measure(s, func() error { return node.Warm(ctx, filepath.Base(c.file)) }); err != nil {
+			return err
+		}
+		return c.check(ctx, duck.Digest(twins(node, ".")), c.digest)
+	})
+}
+
+func (c *conversion) byPolars(ctx context.Context, s *series) error {
+	return c.inScratch(func(dir string) error {
+		dest := filepath.Join(dir, "sink.parquet")
+		cmd := exec.CommandContext(ctx, c.Python, "-c", polarsScript, c.file, dest)
+		cmd.Stderr = os.Stderr
+		printed, err := cmd.Output()
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		took, err := time.ParseDuration(strings.TrimSpace(string(printed)))
+		if err != nil {
+			return err
+		}
+		s.times = append(s.times, took)
+		return c.check(ctx, duck.Digest(duck.Parquet(dest)), c.digest)
+	})
 }
 
 func (h *harness) check(ctx context.Context, query, want string) error {

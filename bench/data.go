@@ -55,13 +55,17 @@ func (h *harness) tpch(ctx context.Context, scale float64) (data tpchData, err e
 
 // localParquet gives each table's relation as DuckDB itself converts it.
 func (h *harness) localParquet(ctx context.Context, data tpchData) (func(table string) string, error) {
-	dir, err := h.dataset("tpch-parquet", h.Scale, func(dir string) (err error) {
+	dir, err := h.localParquetDir(ctx, data)
+	return func(table string) string { return duck.Parquet(filepath.Join(dir, table+".parquet")) }, err
+}
+
+func (h *harness) localParquetDir(ctx context.Context, data tpchData) (string, error) {
+	return h.dataset("tpch-parquet", h.Scale, func(dir string) (err error) {
 		for _, table := range tpch.Tables() {
 			err = errors.Join(err, h.copyToParquet(ctx, data.csv(table), filepath.Join(dir, table+".parquet")))
 		}
 		return err
 	})
-	return func(table string) string { return duck.Parquet(filepath.Join(dir, table+".parquet")) }, err
 }
 
 func (h *harness) copyToParquet(ctx context.Context, from, to string) error {
@@ -130,5 +134,5 @@ func transform(source, dest string, write func(to io.Writer, from *os.File) erro
 	if err != nil {
 		return err
 	}
-	return errors.Join(write(to, from), to.Close())
+	return errors.Join(write(to, from), to.Sync(), to.Close()) // synced, or the disk would be busy during a timing
 }

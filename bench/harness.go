@@ -6,16 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/prometheus/procfs"
-	"golang.org/x/sys/unix"
-
 	"github.com/colcache/colcache/internal/duck"
 	"github.com/colcache/colcache/internal/mountproc"
+	"github.com/colcache/colcache/internal/tpch"
 )
 
 // harness is what the suites share.
@@ -25,6 +21,9 @@ type harness struct {
 	binary  mountproc.Binary
 	db      *duck.DB
 	store   *store
+
+	peers        []peer
+	peerVersions string
 }
 
 func newHarness(ctx context.Context, o options) (*harness, error) {
@@ -48,6 +47,7 @@ func newHarness(ctx context.Context, o options) (*harness, error) {
 	if err != nil {
 		return nil, errors.Join(err, h.close())
 	}
+	h.peers, h.peerVersions = h.findPeers(ctx)
 	return h, nil
 }
 
@@ -59,23 +59,6 @@ func (h *harness) close() (err error) {
 		err = errors.Join(err, h.db.Close())
 	}
 	return errors.Join(err, os.RemoveAll(h.scratch))
-}
-
-// conditions says what the figures depend on.
-func (h *harness) conditions(ctx context.Context) string {
-	processor := runtime.GOARCH
-	if proc, err := procfs.NewDefaultFS(); err == nil {
-		if cpus, err := proc.CPUInfo(); err == nil && len(cpus) > 0 {
-			processor = strings.TrimSpace(cpus[0].ModelName + " " + processor)
-		}
-	}
-	var system unix.Sysinfo_t
-	var kernel unix.Utsname
-	_, _ = unix.Sysinfo(&system), unix.Uname(&kernel) // they fail only for a bad address
-	duckDB, _ := h.db.Value(ctx, "select version()")
-	return fmt.Sprintf("# colcache benchmark\n\n- Hardware: %d cores of %s, %s of memory\n- Software: Linux %s, %s, DuckDB %s\n- S3: %s\n- Scale %g, medians of %d runs\n",
-		runtime.GOMAXPROCS(0), processor, humanize.IBytes(system.Totalram*uint64(system.Unit)),
-		unix.ByteSliceToString(kernel.Release[:]), runtime.Version(), duckDB, h.store.description, h.Scale, h.Runs)
 }
 
 // inScratch gives use an empty directory for as long as it runs.
@@ -104,6 +87,23 @@ func (h *harness) onNode(ctx context.Context, source string, flags []string, use
 		return errors.Join(err, node.Stop())
 	})
 }
+
+// onNewNode is a step that mounts url, and measures work once for each of the passes.
+func (h *harness) onNewNode(ctx context.Context, url string, work func(*mountproc.Mount) error, passes ...*series) func() error {
+	return func() error {
+		err := h.onNode(ctx, url, h.store.flags(), func(node *mountproc.Mount) (err error) {
+			for _, pass := range passes {
+				err = errors.Join(err, h.measure(pass, func() error { return work(node) }))
+			}
+			return err
+		})
+		h.recount(passes[len(passes)-1])
+		return err
+	}
+}
+
+// cacheDirOf is the local cache that onNode gave a node.
+func cacheDirOf(node *mountproc.Mount) string { return filepath.Join(filepath.Dir(node.Dir), "cache") }
 
 // measure adds one run of work to a series.
 func (h *harness) measure(s *series, work func() error) error {
@@ -136,6 +136,28 @@ func (h *harness) alternate(steps ...func() error) error {
 		}
 	}
 	return nil
+}
+
+// ask checks a query of lineitem on one relation.
+func (h *harness) ask(ctx context.Context, q tpch.Query, lineitem string) error {
+	q.SQL = "with lineitem as not materialized (from " + lineitem + ") " + q.SQL
+	return q.Check(ctx, h.db)
+}
+
+// query is a step that measures ask.
+func (h *harness) query(ctx context.Context, s *series, q tpch.Query, lineitem string) func() error {
+	return func() error { return h.measure(s, func() error { return h.ask(ctx, q, lineitem) }) }
+}
+
+// columnBytes is the size of a source's column files that a query names.
+func columnBytes(ctx context.Context, node *mountproc.Mount, key, query string) (total int64, err error) {
+	explanation, err := node.Explain(ctx, key)
+	for _, file := range explanation.Files {
+		if strings.Contains(query, file.Column) {
+			total += file.Bytes
+		}
+	}
+	return total, err
 }
 
 func twins(node *mountproc.Mount, dir string) string {

@@ -100,8 +100,7 @@ func (b *lakeBench) addSpeed(ctx context.Context, node *mountproc.Mount) error {
 	if err != nil {
 		return err
 	}
-	ratio := float64(median(warm.times)) / float64(median(local.times))
-	b.out.add(figure{"Warm, against local Parquet", fmt.Sprintf("%.2fx the time", ratio), fmt.Sprintf("at most %gx", parquetTarget), ratio <= parquetTarget})
+	b.out.slowdown("Warm, against local Parquet", warm, local, parquetTarget)
 	b.out.speedup("Warm, against iceberg-go's scan", warm, scan, 3)
 	return nil
 }

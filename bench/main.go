@@ -1,5 +1,5 @@
 // Command bench measures colcache beside its alternatives, checks every answer,
-// and prints Markdown. Run it from the repository: go run ./bench --help
+// and writes Markdown, JSON and a chart. Run it from the repository: go run ./bench --help
 package main
 
 import (
@@ -21,11 +21,15 @@ import (
 )
 
 type options struct {
-	Suites  []string `arg:"" optional:"" name:"suite" enum:"${suites}" help:"Any of ${suites} (default: all)."`
+	Suites  []string `arg:"" optional:"" name:"suite" enum:"${suites}" help:"Any of ${suites} (default: own with --data, else all the others)."`
 	Scale   float64  `default:"1" help:"TPC-H scale factor, which sizes the other data too. Targets are set for 1."`
 	Runs    int      `default:"5" help:"Runs behind each median."`
 	WorkDir string   `default:"${workDir}" type:"path" help:"Holds the local caches, and keeps generated data between runs."`
 	Binary  string   `type:"existingfile" placeholder:"FILE" help:"The colcache-mount to measure (default: build this checkout)."`
+	Out     string   `type:"path" placeholder:"NAME" help:"Also write NAME.md, NAME.json and NAME.svg."`
+
+	Data    string `group:"Your own data" placeholder:"DIR|s3://BUCKET/PREFIX" help:"Tables of CSV or JSON Lines, a directory each, for the suite own. It is only read."`
+	Queries string `group:"Your own data" type:"existingfile" placeholder:"FILE" help:"DuckDB queries on those tables, with semicolons between them."`
 
 	Latency   time.Duration `group:"Embedded S3" default:"25ms" help:"Time to first byte."`
 	Bandwidth config.Size   `group:"Embedded S3" default:"85MB" help:"Bytes a second on each connection."`
@@ -35,8 +39,10 @@ type options struct {
 	Region         string `group:"Your own S3" placeholder:"NAME" help:"The bucket's region."`
 	ForcePathStyle bool   `group:"Your own S3" help:"Put the bucket in the URL's path."`
 
-	Rclone string `group:"Other programs" env:"COLCACHE_RCLONE" default:"rclone" help:"For the suites small and parquet."`
-	Python string `group:"Other programs" env:"COLCACHE_PYTHON" default:"python3" help:"With pyspark, for the suite spark."`
+	Rclone  string `group:"Other programs" env:"COLCACHE_RCLONE" default:"rclone" help:"A peer, compared if it is installed."`
+	S3fs    string `group:"Other programs" name:"s3fs" env:"COLCACHE_S3FS" default:"s3fs" help:"Likewise."`
+	Geesefs string `group:"Other programs" env:"COLCACHE_GEESEFS" default:"geesefs" help:"Likewise, but its support is untested."`
+	Python  string `group:"Other programs" env:"COLCACHE_PYTHON" default:"python3" help:"With polars for the suite convert, and pyspark for spark and wide."`
 }
 
 func (o *options) Validate() error {
@@ -47,8 +53,19 @@ func (o *options) Validate() error {
 		return errors.New("--endpoint-url needs --bucket")
 	case o.Bucket != "" && !strings.HasPrefix(o.Bucket, "s3://"):
 		return errors.New("--bucket must look like s3://bucket/prefix")
+	case (o.Data == "") != (o.Queries == "") || o.Data == "" && o.wants(ownSuite):
+		return errors.New("the suite own needs both --data and --queries")
+	case strings.HasPrefix(o.Data, "s3://") && o.Bucket == "":
+		return errors.New("--data in S3 needs --bucket, as a place for the S3 cache")
 	}
 	return nil
+}
+
+func (o *options) wants(suite string) bool {
+	if len(o.Suites) == 0 {
+		return (suite == ownSuite) == (o.Data != "")
+	}
+	return slices.Contains(o.Suites, suite)
 }
 
 type suite struct {
@@ -61,11 +78,14 @@ func suites() []suite {
 		{"q6", "TPC-H Q6 from S3", benchQ6},
 		{"tpch", "All 22 TPC-H queries", benchTPCH},
 		{"convert", "Conversion of a local file, inference included", benchConvert},
-		{"memory", "Peak memory of a conversion with 2 workers", benchMemory},
+		{"memory", "Ten times the data, with 2 workers", benchMemory},
+		{"wide", "3 of 100 columns on a fresh node", benchWide},
+		{"bytes", "Source bytes from S3", benchSourceBytes},
 		{"small", "400 small CSV files in S3", benchSmallFiles},
 		{"parquet", "2 of 16 columns of Parquet sources in S3", benchParquetSources},
 		{"spark", "TPC-H Q6 in Spark", benchSpark},
 		{"lake", "TPC-H Q6 on an Iceberg table with deletes", benchLake},
+		{ownSuite, "Your queries on your tables", benchOwn},
 	}
 }
 
@@ -91,19 +111,24 @@ func run(ctx context.Context, o options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, h.close()) }()
-	fmt.Print(h.conditions(ctx))
+	all := results{conditions: h.conditions(ctx)}
+	fmt.Print(all.conditions.markdown())
 	var failures error
 	for _, s := range suites() {
-		if len(o.Suites) > 0 && !slices.Contains(o.Suites, s.name) || ctx.Err() != nil {
+		if !o.wants(s.name) || ctx.Err() != nil {
 			continue
 		}
 		slog.Info("running", "suite", s.name)
-		out := &section{title: s.title}
+		out := &section{suite: s.name, title: s.title}
 		if err := s.run(ctx, h, out); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.name, err))
-			out = &section{title: s.title, notes: []string{"Failed."}}
+			out = &section{suite: s.name, title: s.title, notes: []string{"Failed."}}
 		}
 		fmt.Print(out.markdown())
+		all.sections = append(all.sections, out)
+	}
+	if o.Out != "" {
+		failures = errors.Join(failures, all.write(o.Out))
 	}
 	return errors.Join(failures, ctx.Err())
 }

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"github.com/colcache/colcache/internal/duck"
@@ -33,44 +31,21 @@ func benchParquetSources(ctx context.Context, h *harness, out *section) error {
 	if q.Answer, err = h.db.Rows(ctx, "with lineitem as (from "+duck.Parquet(local)+") "+q.SQL); err != nil {
 		return err
 	}
-	on := func(s *series, mount *mountproc.Process) error {
-		return h.query(ctx, s, q, duck.Parquet(mount.Path(parquetGlob)))()
-	}
-	ours := out.overS3("colcache, cold")
-	var peers []*series
-	err = h.store.withSources(ctx, dir, "lineitem", func(url string) error {
-		steps := []func() error{func() error {
-			err := h.onNode(ctx, url, h.store.flags(), func(node *mountproc.Mount) error { return on(ours, node.Process) })
-			h.recount(ours)
-			return err
-		}}
-		if !h.hasRclone(out) {
-			return h.alternate(steps...)
-		}
-		addPeer := func(name string, flags ...string) {
-			peer := out.overS3(name)
-			peers = append(peers, peer)
-			steps = append(steps, func() error {
-				return h.onRclone(ctx, url, flags, func(mount *mountproc.Process) error { return on(peer, mount) })
-			})
-		}
-		addPeer("rclone mount, cold")
-		addPeer("rclone mount with 16 streams, cold", "--vfs-read-chunk-streams=16", "--vfs-read-chunk-size=4M")
-		return h.alternate(steps...)
+	on := func(root string) error { return h.ask(ctx, q, duck.Parquet(filepath.Join(root, parquetGlob))) }
+	ours, peers := out.overS3("colcache, cold"), h.rivals(out, "%s, cold")
+	err = h.store.withSources(ctx, dir, []string{"lineitem"}, func(url string) error {
+		return h.alternate(h.onNewNode(ctx, url, func(node *mountproc.Mount) error { return on(node.Dir) }, ours), h.onPeers(ctx, url, on, peers))
 	})
 	if err != nil {
 		return err
 	}
-	if len(peers) > 0 {
-		best := slices.MinFunc(peers, func(a, b *series) int { return cmp.Compare(median(a.times), median(b.times)) })
-		out.speedup("Against the faster rclone mount", ours, best, 2)
-	}
+	out.againstPeers("Cold", ours, peers, 2)
 	value, err := h.db.Value(ctx, fmt.Sprintf(neededBytes, duck.Quote(local)))
 	if err != nil {
 		return err
 	}
 	needed, err := strconv.ParseInt(value, 10, 64)
-	out.overfetch("Bytes against the "+size(needed)+" of the two columns and the footers", ours, func(t traffic) int64 { return t.sourceBytes }, needed)
+	out.overfetch("Bytes against the "+size(needed)+" of the two columns and the footers", ours, fromSources, needed, 1.25)
 	return err
 }
 

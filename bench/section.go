@@ -13,16 +13,20 @@ import (
 
 // section is one suite's results.
 type section struct {
+	suite   string
 	title   string
 	series  []*series
 	figures []figure
 	notes   []string
+	panels  []panel
 }
 
 // series is the runs of one piece of work.
 type series struct {
 	name    string
 	overS3  bool
+	ours    bool   // drawn as colcache's
+	peer    string // the other mount's name, if it is one
 	times   []time.Duration
 	traffic []traffic
 }
@@ -60,19 +64,37 @@ func (s *section) speedup(name string, ours, theirs *series, target float64) {
 	s.add(f)
 }
 
+// againstPeers adds how many times as fast ours is as the fastest peer.
+func (s *section) againstPeers(name string, ours *series, peers rivals, target float64) {
+	if best := peers.best(); best != nil {
+		s.speedup(name+", against the best peer ("+best.peer+")", ours, best, target)
+	}
+}
+
+// slowdown adds how many times as long ours takes.
+func (s *section) slowdown(name string, ours, theirs *series, limit float64) {
+	ratio := float64(median(ours.times)) / float64(median(theirs.times))
+	s.add(figure{name, fmt.Sprintf("%.2fx the time", ratio), fmt.Sprintf("at most %gx", limit), ratio <= limit})
+}
+
+// chart adds a panel of bars to the chart.
+func (s *section) chart(title string, bars []*series) {
+	s.panels = append(s.panels, panel{title, bars})
+}
+
 // noSourceBytes adds the most that any run of a series read from the sources.
 func (s *section) noSourceBytes(name string, of *series) {
 	if len(of.traffic) > 0 {
-		most := slices.Max(of.counts(func(t traffic) int64 { return t.sourceBytes }))
+		most := slices.Max(of.counts(fromSources))
 		s.add(figure{name, size(most), "none", most == 0})
 	}
 }
 
 // overfetch adds the most that any run of a series read, against what it needed.
-func (s *section) overfetch(name string, of *series, read func(traffic) int64, needed int64) {
+func (s *section) overfetch(name string, of *series, read func(traffic) int64, needed int64, limit float64) {
 	if len(of.traffic) > 0 {
 		ratio := float64(slices.Max(of.counts(read))) / float64(needed)
-		s.add(figure{name, fmt.Sprintf("%.3fx", ratio), "at most 1.25x", ratio <= 1.25})
+		s.add(figure{name, fmt.Sprintf("%.3fx", ratio), fmt.Sprintf("at most %gx", limit), ratio <= limit})
 	}
 }
 
@@ -110,7 +132,7 @@ func (s *section) markdown() string {
 	for _, f := range s.figures {
 		figures = append(figures, f.row())
 	}
-	text := "\n## " + s.title + "\n" + table(header, runs) + table([]string{"Figure", "Measured", "Target", "Met"}, figures)
+	text := "\n## " + s.title + "\n" + table([]string{"Figure", "Measured", "Target", "Met"}, figures) + table(header, runs)
 	for _, note := range s.notes {
 		text += "\n" + note + "\n"
 	}
@@ -123,22 +145,29 @@ func (s *series) row() []string {
 		return append(row, "", "", "")
 	}
 	return append(row,
-		size(median(s.counts(func(t traffic) int64 { return t.sourceBytes }))),
-		size(median(s.counts(func(t traffic) int64 { return t.cacheBytes }))),
+		size(median(s.counts(fromSources))),
+		size(median(s.counts(fromCache))),
 		s.requests())
 }
 
-// requests is the median count of each kind of request.
-func (s *series) requests() string {
-	var kinds, cells []string
+// medianRequests is the median count of each kind of request.
+func (s *series) medianRequests() map[string]int64 {
+	medians := map[string]int64{}
 	for _, t := range s.traffic {
-		kinds = slices.AppendSeq(kinds, maps.Keys(t.requests))
-	}
-	slices.Sort(kinds)
-	for _, kind := range slices.Compact(kinds) {
-		if count := median(s.counts(func(t traffic) int64 { return t.requests[kind] })); count > 0 {
-			cells = append(cells, humanize.Comma(count)+" "+kind)
+		for kind := range t.requests {
+			if count := median(s.counts(func(t traffic) int64 { return t.requests[kind] })); count > 0 {
+				medians[kind] = count
+			}
 		}
+	}
+	return medians
+}
+
+func (s *series) requests() string {
+	var cells []string
+	medians := s.medianRequests()
+	for _, kind := range slices.Sorted(maps.Keys(medians)) {
+		cells = append(cells, humanize.Comma(medians[kind])+" "+kind)
 	}
 	return cmp.Or(strings.Join(cells, ", "), "none")
 }

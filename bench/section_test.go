@@ -26,16 +26,16 @@ func TestMarkdownShowsMediansAndMissedTargets(t *testing.T) {
 	const want = `
 ## Title
 
-| Work | Median s | Range s | From sources | From the S3 cache | Requests |
-| --- | --- | --- | --- | --- | --- |
-| ours | 2.000 | 1.000–9.000 | 0 B | 3.0 MiB | 5 GET, 2 PUT |
-| theirs | 5.000 | 4.000–6.000 |  |  |  |
-
 | Figure | Measured | Target | Met |
 | --- | --- | --- | --- |
 | easy | 2.50x as fast | at least 2x | yes |
 | hard | 2.50x as fast | at least 3x | **no** |
 | bytes | 10 B | none | **no** |
+
+| Work | Median s | Range s | From sources | From the S3 cache | Requests |
+| --- | --- | --- | --- | --- | --- |
+| ours | 2.000 | 1.000–9.000 | 0 B | 3.0 MiB | 5 GET, 2 PUT |
+| theirs | 5.000 | 4.000–6.000 |  |  |  |
 `
 	if diff := cmp.Diff(want, out.markdown()); diff != "" {
 		t.Error(diff)

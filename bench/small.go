@@ -26,49 +26,29 @@ func benchSmallFiles(ctx context.Context, h *harness, out *section) error {
 	if err != nil {
 		return err
 	}
-	// twice measures a cold query and the next.
-	twice := func(name string) (cold, again *series, run func(relation string) error) {
-		cold, again = out.overS3(name+", cold"), out.overS3(name+", again")
-		return cold, again, func(relation string) error {
-			if err := h.query(ctx, cold, q6, relation)(); err != nil {
-				return err
-			}
-			return h.query(ctx, again, q6, relation)()
-		}
-	}
-	csvIn := func(mount *mountproc.Process) string { return duck.CSV(mount.Path("lineitem/*.csv")) }
-	coldTwins, twinsAgain, onTwins := twice("Twins")
-	coldCSV, csvAgain, onCSV := twice("CSV through colcache")
-	// No mount can beat this: it is the engine's own work on the text.
+	onCSV := func(root string) error { return h.ask(ctx, q6, duck.CSV(filepath.Join(root, "lineitem/*.csv"))) }
+	coldTwins, twinsAgain := out.overS3("Twins, cold"), out.overS3("Twins, again")
+	coldCSV, csvAgain := out.overS3("CSV through colcache, cold"), out.overS3("CSV through colcache, again")
+	peersCold, peersAgain := h.rivals(out, "CSV through %s, cold"), h.rivals(out, "CSV through %s, again")
 	localCSV := out.local("Local CSV")
-
-	err = h.store.withSources(ctx, dir, "lineitem", func(url string) error {
-		steps := []func() error{
-			func() error {
-				return h.onNode(ctx, url, h.store.flags(), func(node *mountproc.Mount) error { return onTwins(twins(node, "lineitem")) })
-			},
-			func() error {
-				return h.onNode(ctx, url, h.store.flags(), func(node *mountproc.Mount) error { return onCSV(csvIn(node.Process)) })
-			},
-			h.query(ctx, localCSV, q6, duck.CSV(filepath.Join(dir, "lineitem/*.csv"))),
-		}
-		if !h.hasRclone(out) {
-			return h.alternate(steps...)
-		}
-		coldRclone, _, onRclone := twice("CSV through rclone mount")
-		err := h.alternate(append(steps, func() error {
-			return h.onRclone(ctx, url, nil, func(mount *mountproc.Process) error { return onRclone(csvIn(mount)) })
-		})...)
-		if err == nil {
-			out.speedup("Cold twins, against rclone mount", coldTwins, coldRclone, 2)
-			out.speedup("Cold CSV, against rclone mount", coldCSV, coldRclone, 2)
-			out.speedup("Local CSV, against rclone mount", localCSV, coldRclone, 0)
-		}
-		return err
+	err = h.store.withSources(ctx, dir, []string{"lineitem"}, func(url string) error {
+		return h.alternate(
+			h.onNewNode(ctx, url, func(node *mountproc.Mount) error { return h.ask(ctx, q6, twins(node, "lineitem")) }, coldTwins, twinsAgain),
+			h.onNewNode(ctx, url, func(node *mountproc.Mount) error { return onCSV(node.Dir) }, coldCSV, csvAgain),
+			h.onPeers(ctx, url, onCSV, peersCold, peersAgain),
+			func() error { return h.measure(localCSV, func() error { return onCSV(dir) }) },
+		)
 	})
+	if err != nil {
+		return err
+	}
+	out.againstPeers("Cold twins", coldTwins, peersCold, 2)
+	out.againstPeers("Cold CSV", coldCSV, peersCold, 2)
+	out.againstPeers("Local CSV", localCSV, peersCold, 0)
 	out.noSourceBytes("Twins again, source bytes", twinsAgain)
 	out.noSourceBytes("CSV again, source bytes", csvAgain)
-	return err
+	out.note("The query is Q6, and each file has about 100 kB. The local CSV is the engine's own work on the text, which no mount can beat.")
+	return nil
 }
 
 // smallFiles is the start of lineitem in many files, and Q6 with its answer on them.

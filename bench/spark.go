@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os/exec"
@@ -14,9 +15,30 @@ import (
 // sparkWarmups lets the JVM compile each reader before it is timed.
 const sparkWarmups = 3
 
+// hasPython says in the results when a module is missing.
+func (h *harness) hasPython(ctx context.Context, out *section, module string) bool {
+	version, err := exec.CommandContext(ctx, h.Python, "-c", "import "+module+"; print("+module+".__version__)").Output()
+	if err != nil {
+		out.note("%s was not measured, since it is not installed; see `--python`.", module)
+	} else {
+		out.note("Measured with %s %s.", module, bytes.TrimSpace(version))
+	}
+	return err == nil
+}
+
+func (h *harness) inSpark(ctx context.Context, use func(*spark.Session) error) error {
+	return h.inScratch(func(dir string) error {
+		session, err := spark.Start(ctx, h.Python, dir, "spark.master=local[*]", "spark.driver.memory=2g")
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		return use(session)
+	})
+}
+
 func benchSpark(ctx context.Context, h *harness, out *section) error {
-	if exec.CommandContext(ctx, h.Python, "-c", "import pyspark").Run() != nil {
-		out.note("Not run: %s cannot import pyspark; see --python.", h.Python)
+	if !h.hasPython(ctx, out, "pyspark") {
 		return nil
 	}
 	data, err := h.tpch(ctx, h.Scale)
@@ -25,12 +47,7 @@ func benchSpark(ctx context.Context, h *harness, out *section) error {
 	}
 	onTwin, onCSV := out.local("Twin, warm"), out.local("Local CSV with a declared schema")
 	err = h.onNode(ctx, data.dir, nil, func(node *mountproc.Mount) error {
-		return h.inScratch(func(dir string) error {
-			session, err := spark.Start(ctx, h.Python, dir, "spark.master=local[*]", "spark.driver.memory=2g")
-			if err != nil {
-				return err
-			}
-			defer session.Close()
+		return h.inSpark(ctx, func(session *spark.Session) error {
 			if err := defineSparkTables(ctx, session, node, data); err != nil {
 				return err
 			}

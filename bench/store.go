@@ -19,6 +19,7 @@ import (
 )
 
 const (
+	embeddedBucket  = "bench"
 	sourcesDir      = "sources"
 	cachesDir       = "caches"
 	parallelUploads = 16
@@ -36,7 +37,7 @@ type store struct {
 func openStore(ctx context.Context, o options) (*store, error) {
 	s := &store{
 		url:         strings.TrimSuffix(o.Bucket, "/") + "/colcache-bench-" + rand.Text(),
-		description: o.Bucket + ", whose requests and bytes are not counted",
+		description: code(o.Bucket) + ", whose requests and bytes are not counted",
 		config:      objstore.Config{Endpoint: o.EndpointURL, Region: o.Region, PathStyle: o.ForcePathStyle},
 	}
 	if o.Bucket == "" {
@@ -55,8 +56,8 @@ func (s *store) embed(o options) (err error) {
 	if s.embedded, err = fakes3.Start(fakes3.Options{Latency: o.Latency, BytesPerSecond: int64(o.Bandwidth)}); err != nil {
 		return err
 	}
-	s.embedded.CreateBucket("bench")
-	s.url, s.config = "s3://bench", objstore.Config{Endpoint: s.embedded.URL(), Region: "us-east-1", PathStyle: true}
+	s.embedded.CreateBucket(embeddedBucket)
+	s.url, s.config = "s3://"+embeddedBucket, objstore.Config{Endpoint: s.embedded.URL(), Region: "us-east-1", PathStyle: true}
 	s.description = fmt.Sprintf("embedded, on the same cores; %v to first byte, %s/s a connection", o.Latency, humanize.Bytes(uint64(o.Bandwidth)))
 	// Mounts and peers inherit these, and so never see the user's credentials.
 	for _, pair := range s.embedded.Env() {
@@ -88,25 +89,48 @@ func (s *store) remove(ctx context.Context, prefix string) error {
 	return s.objects.Delete(ctx, keys)
 }
 
-// withSources uploads one table's directory, and gives use the URL to mount. It
+// withSources uploads the tables' directories, and gives use the URL to mount. It
 // deletes sources and caches afterwards, since the embedded S3 holds them in memory.
-func (s *store) withSources(ctx context.Context, root, table string, use func(url string) error) error {
-	names, err := fs.Glob(os.DirFS(root), table+"/*")
-	if err != nil {
-		return err
-	}
+func (s *store) withSources(ctx context.Context, root string, tables []string, use func(url string) error) (err error) {
 	uploads, uploadCtx := errgroup.WithContext(ctx)
 	uploads.SetLimit(parallelUploads)
-	for _, name := range names {
-		uploads.Go(func() error { return s.upload(uploadCtx, filepath.Join(root, name), path.Join(sourcesDir, name)) })
+	for _, table := range tables {
+		names, listErr := filesBelow(root, table)
+		err = errors.Join(err, listErr)
+		for _, name := range names {
+			uploads.Go(func() error { return s.upload(uploadCtx, filepath.Join(root, name), path.Join(sourcesDir, name)) })
+		}
 	}
-	if err = uploads.Wait(); err == nil {
+	if err = errors.Join(err, uploads.Wait()); err == nil {
 		err = use(s.url + "/" + sourcesDir)
 	}
 	return errors.Join(err, s.remove(ctx, ""))
 }
 
+// filesBelow names the files in root/dir that engines read, relative to root.
+func filesBelow(root, dir string) (names []string, err error) {
+	err = fs.WalkDir(os.DirFS(root), dir, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case hidden(entry.Name()) && entry.IsDir():
+			return fs.SkipDir
+		case !hidden(entry.Name()) && !entry.IsDir():
+			names = append(names, name)
+		}
+		return nil
+	})
+	return names, err
+}
+
+func hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
+
 func (s *store) upload(ctx context.Context, name, key string) error {
+	if s.embedded != nil { // spares the wait for its slow network
+		data, err := os.ReadFile(name)
+		s.embedded.Put(embeddedBucket, key, data)
+		return err
+	}
 	file, err := os.Open(name)
 	if err != nil {
 		return err
@@ -134,6 +158,10 @@ type traffic struct {
 	sourceBytes, cacheBytes int64
 	requests                map[string]int64 // by kind
 }
+
+func fromSources(t traffic) int64 { return t.sourceBytes }
+
+func fromCache(t traffic) int64 { return t.cacheBytes }
 
 func (s *store) counted() bool { return s.embedded != nil }
 

@@ -40,7 +40,7 @@ func benchTPCH(ctx context.Context, h *harness, out *section) error {
 	if err != nil {
 		return err
 	}
-	out.speedup("Warm, against local Parquet", warm, local, 0)
+	out.slowdown("Warm, against local Parquet", warm, local, 1.15)
 	out.add(figure{"Queries that gave their answer in every pass", fmt.Sprint(len(data.queries)), "22", len(data.queries) == 22})
 	return nil
 }
