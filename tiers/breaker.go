@@ -26,6 +26,7 @@ type breaker struct {
 	cause    error
 	rest     time.Duration // 0 while calls go through
 	until    time.Time
+	changed  func(cause error) // may be nil
 }
 
 // resting gives the reason to skip a call, if there is one.
@@ -60,12 +61,18 @@ func (b *breaker) report(ctx context.Context, start time.Time, err error) error 
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) || errors.Is(err, objstore.ErrChanged) {
+		if b.rest > 0 && b.changed != nil {
+			b.changed(nil)
+		}
 		b.failures, b.rest, b.until = 0, 0, time.Time{}
 		return err
 	}
 	b.failures++
 	b.cause = fmt.Errorf("%w: %w", ErrDown, err)
 	if b.failures >= quickFailures || time.Since(start) >= slowFailure || errors.Is(err, errTooSlow) {
+		if b.rest == 0 && b.changed != nil {
+			b.changed(err)
+		}
 		b.rest = max(b.rest, firstRest)
 		b.until = time.Now().Add(b.rest)
 	}

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -60,6 +61,7 @@ type Uploader struct {
 	journal *journal
 	log     *slog.Logger
 	wake    chan struct{}
+	failing atomic.Bool // the last attempt failed
 
 	mu      sync.Mutex // guards the fields below, the journal's files, and the marked fields of each task
 	tasks   map[string]*task
@@ -230,9 +232,14 @@ func (u *Uploader) attempt(ctx context.Context, t *task) error {
 			return ctx.Err()
 		}
 		if err != nil && !errors.Is(err, ErrIncomplete) {
-			u.noteFailure(t, slog.LevelWarn, "an upload failed and will be tried again", err)
+			level := slog.LevelWarn
+			if u.failing.Swap(true) {
+				level = slog.LevelDebug // one outage fails every job in the queue
+			}
+			u.noteFailure(t, level, "an upload failed and will be tried again", err)
 			return err
 		}
+		u.failing.Store(false)
 		if t.ended, t.result = u.end(t, asked, err), err; t.ended && err != nil {
 			u.noteFailure(t, slog.LevelDebug, "a file was evicted before its upload", err)
 		}

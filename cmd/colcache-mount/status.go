@@ -78,6 +78,9 @@ func statusText(status report.Status) string {
 		if tier.Name != "local" {
 			uploads = fmt.Sprintf("%d queued, %d failed, %d dropped", tier.UploadsQueued, tier.UploadsFailed, tier.UploadsDropped)
 		}
+		if tier.Down {
+			tier.Name += " (down)"
+		}
 		page.row(tier.Name, bytesText(tier.Bytes), limit, fmt.Sprint(tier.Hits), bytesText(tier.BytesRead), fmt.Sprint(tier.Corrupt), uploads, tier.Location)
 	}
 	if len(status.Errors) > 0 {

@@ -87,6 +87,11 @@ func (s samples) addTier(tier report.Tier) {
 	with := labels{"tier": tier.Name}
 	s.gauge("tier_bytes", "Size of the tier; for a shared one, at its last sweep.", tier.Bytes, with)
 	s.gauge("tier_limit_bytes", "Limit of the tier, or 0 for none.", tier.Limit, with)
+	var down int64
+	if tier.Down {
+		down = 1
+	}
+	s.gauge("tier_down", "1 while a shared tier is being skipped.", down, with)
 	s.counter("tier_hits", "Reads that the tier answered.", tier.Hits, with)
 	s.counter("tier_read_bytes", "Bytes read from the tier.", tier.BytesRead, with)
 	s.counter("tier_corrupt", "Reads from the tier that failed their checksum.", tier.Corrupt, with)

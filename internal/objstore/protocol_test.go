@@ -34,7 +34,9 @@ func injectWhere(server *fakes3.Server, count int64, matches func(*http.Request)
 
 func errorBody(code string) string { return "<Error><Code>" + code + "</Code></Error>" }
 
-func completes(r *http.Request) bool { return r.Method == http.MethodPost && r.URL.Query().Has("uploadId") }
+func completes(r *http.Request) bool {
+	return r.Method == http.MethodPost && r.URL.Query().Has("uploadId")
+}
 
 func hangUp(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) }
 

@@ -45,6 +45,7 @@ type Tier struct {
 	UploadsQueued  int64  `json:"uploads_queued"`
 	UploadsFailed  int64  `json:"uploads_failed"`
 	UploadsDropped int64  `json:"uploads_dropped"`
+	Down           bool   `json:"down"` // it is being skipped
 }
 
 // Error is a recent failure.

@@ -96,6 +96,7 @@ func New(options Options) *View {
 	})
 	v.parquet = parquetcache.New(ctx, v.source, options.Local, options.Memory)
 	v.lake = newLakeView(v)
+	v.watchTiers()
 	if options.Writes != nil {
 		v.writer = writeback.New(*options.Writes, writeObserver{v})
 	}
@@ -116,6 +117,7 @@ func (v *View) Status() report.Status {
 	}
 	status.SourceReads.Hits += v.parquet.Hits()
 	v.store.Report(&status)
+	v.markOutages(status.Tiers)
 	for _, q := range []*queue{v.fills, v.largeSiblings, v.smallSiblings} {
 		status.Conversions.Queued += q.length()
 		status.Conversions.Dropped += q.dropped.Load()
