@@ -47,7 +47,8 @@ func SeaweedFS(t testing.TB) (endpoint, accessKey, secretKey string) {
 		_ = listener.Close()
 	}
 	server := exec.Command(program, args...)
-	server.Dir, server.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir}
+	// By default the first write to each bucket waits for seven new volumes.
+	server.Dir, server.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir, "WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}
 	server.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := server.Start(); err != nil {
 		t.Fatal(err)

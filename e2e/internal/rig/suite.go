@@ -5,8 +5,11 @@ package rig
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -32,6 +35,11 @@ type Suite struct {
 
 // Run is the body of TestMain.
 func (s *Suite) Run(m *testing.M) int {
+	// These tests spend much of their time waiting. The command line is read later, and overrides this.
+	if err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
 	code := m.Run()
 	if err := errors.Join(s.product.Close(), os.RemoveAll(s.dataDir)); err != nil {
 		fmt.Fprintln(os.Stderr, err)
