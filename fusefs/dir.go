@@ -62,11 +62,11 @@ func statfs(out *fuse.StatfsOut) syscall.Errno {
 // changes. go-fuse serializes the calls on a handle.
 type dirHandle struct {
 	dir     *dirNode
-	nodes   []view.Node
-	byName  map[string]int // nil until the directory is listed
-	changes uint64         // the mount's count when it was listed
-	expires time.Time      // when the kernel must no longer rely on the listing
-	offset  uint64         // of the next entry, counting the dot entries
+	listing *view.Listing // nil until the directory is listed
+	last    view.Node     // the entry that was read last
+	changes uint64        // the mount's count when it was listed
+	expires time.Time     // when the kernel must no longer rely on the listing
+	offset  uint64        // of the next entry, counting the dot entries
 }
 
 var (
@@ -81,31 +81,29 @@ func (h *dirHandle) list(request context.Context) syscall.Errno {
 	ctx, cancel := untilKilled(request)
 	defer cancel()
 	h.changes = h.dir.fsys.changes.Load()
-	nodes, err := h.dir.fsys.view.ReadDir(ctx, h.dir.path())
+	listing, err := h.dir.fsys.view.ReadDir(ctx, h.dir.path())
 	if err != nil {
 		return h.dir.fsys.errno(ctx, "readdir", h.dir.path(), err)
 	}
 	h.expires = time.Now().Add(h.dir.fsys.ttl)
-	h.nodes, h.byName = nodes, make(map[string]int, len(nodes))
-	for i, node := range nodes {
-		h.byName[path.Base(node.Path)] = i
-	}
+	h.listing = listing
 	return 0
 }
 
 func (h *dirHandle) Readdirent(request context.Context) (*fuse.DirEntry, syscall.Errno) {
-	if h.byName == nil {
+	if h.listing == nil {
 		if errno := h.list(request); errno != 0 {
 			return nil, errno
 		}
 	}
 	name, id := ".", h.dir.StableAttr()
 	switch {
-	case h.offset >= uint64(len(h.nodes))+dotEntries:
+	case h.offset >= uint64(h.listing.Len())+dotEntries:
 		return nil, 0
 	case h.offset >= dotEntries:
-		node := h.nodes[h.offset-dotEntries]
-		name, id = path.Base(node.Path), h.dir.fsys.identityIn(&h.dir.Inode, path.Base(node.Path), node)
+		h.last = h.listing.At(int(h.offset - dotEntries))
+		name = path.Base(h.last.Path)
+		id = h.dir.fsys.identityIn(&h.dir.Inode, name, h.last)
 	case h.offset == 1:
 		name = ".."
 		if _, parent := h.dir.Parent(); parent != nil {
@@ -118,20 +116,23 @@ func (h *dirHandle) Readdirent(request context.Context) (*fuse.DirEntry, syscall
 
 // Lookup answers readdirplus from the listing.
 func (h *dirHandle) Lookup(request context.Context, name string, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
-	i, ok := h.byName[name]
+	if h.dir.fsys.inodes.full() && h.dir.GetChild(name) == nil {
+		// The entry is still listed, without attributes; the kernel looks it up if anyone asks.
+		return nil, syscall.ENOMEM
+	}
 	// The listing may predate this mount's own writes.
-	if !ok || h.dir.fsys.changes.Load() != h.changes || h.nodes[i].Draft != nil {
+	if path.Base(h.last.Path) != name || h.dir.fsys.changes.Load() != h.changes || h.last.Draft != nil {
 		return h.dir.Lookup(request, name, out)
 	}
 	// A slow reader's entries are as old as its listing, and get only the rest of its time.
 	out.SetEntryTimeout(max(time.Until(h.expires), uncached))
-	return h.dir.fsys.inode(request, &h.dir.Inode, name, h.nodes[i], out), 0
+	return h.dir.fsys.inode(request, &h.dir.Inode, name, h.last, out), 0
 }
 
 // Seekdir to the start is rewinddir, which must show the directory as it is now.
 func (h *dirHandle) Seekdir(_ context.Context, offset uint64) syscall.Errno {
 	if offset == 0 {
-		h.nodes, h.byName = nil, nil
+		h.listing, h.last = nil, view.Node{}
 	}
 	h.offset = offset
 	return 0

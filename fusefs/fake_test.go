@@ -75,13 +75,14 @@ func (v *fakeView) Lookup(_ context.Context, name string) (view.Node, error) {
 	return view.Node{}, fs.ErrNotExist
 }
 
-func (v *fakeView) ReadDir(context.Context, string) (nodes []view.Node, err error) {
+func (v *fakeView) ReadDir(context.Context, string) (*view.Listing, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	var nodes []view.Node
 	for _, name := range slices.Sorted(maps.Keys(v.files)) {
 		nodes = append(nodes, v.files[name].node(name))
 	}
-	return nodes, nil
+	return view.ListingOf(nodes), nil
 }
 
 func (v *fakeView) Open(ctx context.Context, node view.Node) (view.File, error) {

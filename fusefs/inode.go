@@ -88,7 +88,9 @@ func (f *filesystem) newNode(node view.Node) locator {
 func (f *filesystem) inode(ctx context.Context, parent *fs.Inode, name string, node view.Node, out *fuse.EntryOut) *fs.Inode {
 	child := known(parent, name, node)
 	if child == nil {
-		child = parent.NewInode(ctx, f.newNode(node), identity(node, f.generation.Load()))
+		made := f.newNode(node)
+		child = parent.NewInode(ctx, made, identity(node, f.generation.Load()))
+		f.inodes.add(made)
 	}
 	if dir, ok := child.Operations().(*dirNode); ok {
 		node = dir.node // lookup and getattr must agree on a directory's time

@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"container/list"
 	"context"
 	"path"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 type located struct {
 	fsys *filesystem
 	at   atomic.Pointer[string]
+	age  *list.Element // its place in the inodeTable
 }
 
 type locator interface {

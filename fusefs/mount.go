@@ -30,7 +30,7 @@ const (
 // View is the tree that a mount shows.
 type View interface {
 	Lookup(ctx context.Context, path string) (view.Node, error)
-	ReadDir(ctx context.Context, path string) ([]view.Node, error)
+	ReadDir(ctx context.Context, path string) (*view.Listing, error)
 	Open(ctx context.Context, node view.Node) (view.File, error)
 	// Stored is the number of a file's bytes that are not gaps, as far as known.
 	Stored(node view.Node) int64
@@ -50,6 +50,8 @@ type Options struct {
 	// TTL is how long the kernel may reuse a lookup, found or not.
 	TTL        time.Duration
 	AllowOther bool
+	// InodeMemory bounds the inodes that nothing has open; 0 means no bound.
+	InodeMemory int64
 	// Writable is nil for a read-only mount.
 	Writable Writable
 	Log      *slog.Logger
@@ -57,16 +59,18 @@ type Options struct {
 
 // Server is a mounted file system.
 type Server struct {
-	mount mounttable.Mount
-	done  chan struct{}
+	mount  mounttable.Mount
+	done   chan struct{}
+	inodes *inodeTable
 }
 
 // filesystem is what all nodes of one mount share.
 type filesystem struct {
-	view  View
-	owner fuse.Owner
-	log   *slog.Logger
-	ttl   time.Duration
+	view   View
+	owner  fuse.Owner
+	log    *slog.Logger
+	ttl    time.Duration
+	inodes *inodeTable
 
 	writable Writable
 	// generation counts renames and removed directories. After either, a path's
@@ -88,6 +92,7 @@ func Mount(dir string, tree View, options Options) (*Server, error) {
 		view:     tree,
 		owner:    fuse.Owner{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())},
 		log:      options.Log,
+		inodes:   newInodeTable(options.InodeMemory),
 		ttl:      options.TTL,
 		writable: options.Writable,
 	}
@@ -100,12 +105,13 @@ func Mount(dir string, tree View, options Options) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, mounted.Unmount())
 	}
-	server := &Server{mount: entry, done: make(chan struct{})}
+	server := &Server{mount: entry, inodes: fsys.inodes, done: make(chan struct{})}
 	fsys.mapsDirect.Store(mounted.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0)
 	go func() {
 		mounted.Wait()
 		close(server.done)
 	}()
+	go server.inodes.keepPruning(root.EmbeddedInode(), server.done)
 	return server, nil
 }
 

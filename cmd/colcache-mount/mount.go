@@ -52,7 +52,7 @@ func (c *mountCommand) serve(ctx context.Context, ready func(dir string)) error 
 		return err
 	}
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), c.Workers+spareThreads))
-	debug.SetMemoryLimit(share(c.MemoryLimit, runtimePercent))
+	debug.SetMemoryLimit(runtimeLimit(c.MemoryLimit))
 
 	cache, err := openCache(ctx, c.Source, &c.Settings, log)
 	if err != nil {
@@ -67,7 +67,10 @@ func (c *mountCommand) serve(ctx context.Context, ready func(dir string)) error 
 		defer exporter.Close()
 		log.Info("serving metrics", "url", exporter.URL())
 	}
-	options := fusefs.Options{Source: cache.sourceName, TTL: layerTTL(&c.Settings), AllowOther: c.AllowOther, Log: log}
+	options := fusefs.Options{
+		Source: cache.sourceName, TTL: layerTTL(&c.Settings), AllowOther: c.AllowOther, Log: log,
+		InodeMemory: share(c.MemoryLimit, inodePercent),
+	}
 	if c.AllowWrite {
 		options.Writable = cache.view
 	}

@@ -24,11 +24,13 @@ import (
 )
 
 // Shares of --memory-limit. The columnizer is given the whole limit and takes a
-// third. The collector works in the room between those three and the runtime's
+// third. The collector works in the room between those and the runtime's
 // limit, and the program's own pages take the rest.
 const (
 	sourcePercent  = 15
 	viewPercent    = 12
+	namePercent    = 8
+	inodePercent   = 4
 	runtimePercent = 85
 )
 
@@ -36,6 +38,12 @@ const (
 const freeFloor = 0.05
 
 func share(limit config.Size, percent int64) int64 { return int64(limit) / 100 * percent }
+
+// runtimeLimit leaves room for the program's own pages, which do not shrink with the limit.
+func runtimeLimit(limit config.Size) int64 {
+	const programPages = 64 << 20
+	return min(share(limit, runtimePercent), max(int64(limit)-programPages, int64(limit)/4*3))
+}
 
 // layerTTL is half of --metadata-ttl: the kernel may cache an answer that the view had already cached.
 func layerTTL(settings *config.Settings) time.Duration { return settings.MetadataTTL / 2 }
@@ -117,7 +125,8 @@ func openCache(ctx context.Context, location string, s *config.Settings, log *sl
 		c.background.Go(func() { tier.Evictor.Run(running) })
 	}
 	c.source = source.New(store, source.Options{
-		TTL: layerTTL(s), Hidden: hidden, Blocks: disks, Memory: share(s.MemoryLimit, sourcePercent), Log: log,
+		TTL: layerTTL(s), Hidden: hidden, Blocks: disks, Log: log,
+		Memory: share(s.MemoryLimit, sourcePercent), NameMemory: share(s.MemoryLimit, namePercent),
 	})
 	c.view = view.New(view.Options{
 		Source:      c.source,

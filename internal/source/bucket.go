@@ -29,7 +29,9 @@ type Options struct {
 	Blocks tiers.Tier
 	// Memory bounds all prefetch and stream buffers together: 256 MiB when 0, and at least 16 MiB.
 	Memory int64
-	Log    *slog.Logger
+	// NameMemory bounds cached listings and stats, but for one larger listing: 64 MiB when 0.
+	NameMemory int64
+	Log        *slog.Logger
 }
 
 // Bucket is safe for concurrent use.

@@ -18,11 +18,23 @@ type listed struct {
 	Listing
 	asked, expires time.Time
 	pages          int
+	weight         int64
 	wanted         atomic.Bool  // List returned it
 	served         atomic.Int64 // stats that it answered
 }
 
-func (l *listed) weight() int { return 1 + len(l.Dirs) + len(l.Files) }
+// weigh estimates a listing's bytes, with what the allocator rounds its strings up by.
+func weigh(listing Listing) int64 {
+	const perListing, perDir, perFile = 400, 32, 96
+	weight := perListing
+	for _, name := range listing.Dirs {
+		weight += perDir + len(name)
+	}
+	for _, file := range listing.Files {
+		weight += perFile + len(file.Key) + len(file.ETag)
+	}
+	return int64(weight)
+}
 
 // worthRenewing reports whether a stat should list again instead of asking for
 // its one key: when that is one request too, or when stats of siblings are likely.
@@ -49,6 +61,7 @@ func (t *tree) list(ctx context.Context, dir string) (*listed, error) {
 		if found, _ := t.freshListing(dir); found != nil {
 			return found, nil
 		}
+		t.dropOversize(dir)
 		found, err := t.fetchListing(dir)
 		if err == nil {
 			t.keepListing(asked, found)
@@ -67,6 +80,15 @@ func (t *tree) freshListing(dir string) (*listed, question) {
 	return found, question{dir, *t.epoch(dir)}
 }
 
+// dropOversize keeps two versions of a listing that is over the bound from being in memory at once.
+func (t *tree) dropOversize(dir string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if old, ok := t.listings.Peek(dir); ok && old.weight > t.room {
+		t.listings.Remove(dir)
+	}
+}
+
 // keepListing keeps even a listing that is over the bound by itself, or each of its keys would cost a HEAD.
 func (t *tree) keepListing(asked question, found *listed) {
 	t.mu.Lock()
@@ -75,8 +97,8 @@ func (t *tree) keepListing(asked question, found *listed) {
 		return
 	}
 	t.listings.Remove(asked.path)
-	t.entries += found.weight()
-	for t.entries > mostListedEntries && t.listings.Len() > 0 {
+	t.listed += found.weight
+	for t.listed > t.room && t.listings.Len() > 0 {
 		t.listings.RemoveOldest()
 	}
 	t.listings.Add(asked.path, found)
@@ -102,6 +124,7 @@ func (t *tree) fetchListing(dir string) (*listed, error) {
 		}
 	}
 	t.arrange(&found.Listing, prefix)
+	found.weight = weigh(found.Listing)
 	return found, nil
 }
 
@@ -113,7 +136,7 @@ func (t *tree) add(listing *Listing, prefix string, object objstore.Object) {
 	case !validName(name):
 		t.warnOnce("skipping a key that cannot be a file name", object.Key)
 	case isDir:
-		listing.Dirs = append(listing.Dirs, name)
+		listing.Dirs = append(listing.Dirs, strings.Clone(name))
 	default:
 		listing.Files = append(listing.Files, object)
 	}

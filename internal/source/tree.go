@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 	"log/slog"
@@ -17,10 +18,11 @@ import (
 )
 
 const (
-	mostListedEntries = 500_000
-	mostStats         = 100_000
-	mostWarnings      = 10_000
-	longestName       = 255
+	defaultNameMemory = 64 << 20
+	// statBytes is about what a cached stat costs, with a key of 100 bytes.
+	statBytes    = 400
+	mostWarnings = 10_000
+	longestName  = 255
 )
 
 // tree caches listings and stats.
@@ -32,13 +34,14 @@ type tree struct {
 	log    *slog.Logger
 	now    func() time.Time
 	seed   maphash.Seed
+	room   int64 // for listings
 
 	listFlights flight.Group[question, *listed]
 	statFlights flight.Group[question, answer]
 
 	mu       sync.Mutex // guards the fields below
 	listings *simplelru.LRU[string, *listed]
-	entries  int // the listings' weights together
+	listed   int64 // the listings' weights together
 	stats    *simplelru.LRU[string, answer]
 	warned   *simplelru.LRU[string, struct{}]
 	checking map[string]bool // directories being revalidated
@@ -57,9 +60,11 @@ func newTree(life context.Context, store objstore.Store, options Options, log *s
 		life: life, store: store, ttl: options.TTL, hidden: options.Hidden, log: log,
 		now: time.Now, seed: maphash.MakeSeed(), checking: map[string]bool{},
 	}
+	memory := cmp.Or(options.NameMemory, defaultNameMemory)
+	t.room = memory * 3 / 4
 	// NewLRU fails only for a size below one.
-	t.listings, _ = simplelru.NewLRU(math.MaxInt, func(_ string, l *listed) { t.entries -= l.weight() })
-	t.stats, _ = simplelru.NewLRU[string, answer](mostStats, nil)
+	t.listings, _ = simplelru.NewLRU(math.MaxInt, func(_ string, l *listed) { t.listed -= l.weight })
+	t.stats, _ = simplelru.NewLRU[string, answer](int(max(memory/4/statBytes, 1)), nil)
 	t.warned, _ = simplelru.NewLRU[string, struct{}](mostWarnings, nil)
 	return t
 }

@@ -102,8 +102,8 @@ func (s *Sampler) Infer(ctx context.Context, scope Scope) (*Record, error) {
 // Alone reports whether object is, as far as names and the record tell, its table's only source.
 func (s *Sampler) Alone(ctx context.Context, scope Scope, record *Record, object objstore.Object) (bool, error) {
 	found, err := s.find(ctx, scope)
-	return !slices.ContainsFunc(found, func(other objstore.Object) bool {
-		return other.Key != object.Key && record.Together(object, other)
+	return !slices.ContainsFunc(found, func(other *objstore.Object) bool {
+		return other.Key != object.Key && record.Together(object, *other)
 	}), err
 }
 
@@ -114,8 +114,9 @@ type frontier struct {
 }
 
 // find lists a scope's sources, level by level, following a bounded, even choice of directories.
-func (s *Sampler) find(ctx context.Context, scope Scope) ([]objstore.Object, error) {
-	var found []objstore.Object
+// It points into the listings, which may be too large to copy.
+func (s *Sampler) find(ctx context.Context, scope Scope) ([]*objstore.Object, error) {
+	var found []*objstore.Object
 	level := []frontier{{scope.base, scope.below}}
 	for depth := 0; len(level) > 0 && depth < maxLevels; depth++ {
 		listings := make([]source.Listing, len(level))
@@ -132,9 +133,9 @@ func (s *Sampler) find(ctx context.Context, scope Scope) ([]objstore.Object, err
 		var next []frontier
 		for i, at := range level {
 			next = append(next, descend(scope, at, listings[i].Dirs)...)
-			for _, object := range listings[i].Files {
+			for j, object := range listings[i].Files {
 				if of, ok := s.Scopes.Of(object.Key); ok && of.ID == scope.ID {
-					found = append(found, object)
+					found = append(found, &listings[i].Files[j])
 				}
 			}
 		}
@@ -163,13 +164,13 @@ type pick struct {
 
 // choose takes sources of every name shape, since a directory may hold several
 // tables: all of the shapes that are small, and a few of each other.
-func choose(sources []objstore.Object) []pick {
-	byShape := map[string][]objstore.Object{}
+func choose(sources []*objstore.Object) []pick {
+	byShape := map[string][]*objstore.Object{}
 	weights := map[string]int64{}
 	for _, object := range sources {
 		shape := NameShape(object.Key)
 		byShape[shape] = append(byShape[shape], object)
-		weights[shape] += textSize(object)
+		weights[shape] += textSize(*object)
 	}
 	shapes := slices.SortedFunc(maps.Keys(byShape), func(a, b string) int {
 		return cmp.Or(cmp.Compare(weights[a], weights[b]), strings.Compare(a, b))
@@ -178,7 +179,7 @@ func choose(sources []objstore.Object) []pick {
 	budget := int64(smallTableBytes)
 	for len(shapes) > 0 && weights[shapes[0]] <= budget && len(picks)+len(byShape[shapes[0]]) <= smallTableFiles {
 		for _, object := range byShape[shapes[0]] {
-			picks = append(picks, pick{object, true})
+			picks = append(picks, pick{*object, true})
 		}
 		budget -= weights[shapes[0]]
 		shapes = shapes[1:]
@@ -186,7 +187,7 @@ func choose(sources []objstore.Object) []pick {
 	shapes = Spread(shapes, maxSamples)
 	for _, shape := range shapes {
 		for _, object := range Spread(byShape[shape], min(samplesPerShape, maxSamples/len(shapes))) {
-			picks = append(picks, pick{object, false})
+			picks = append(picks, pick{*object, false})
 		}
 	}
 	slices.SortFunc(picks, func(a, b pick) int { return strings.Compare(a.Key, b.Key) })

@@ -36,9 +36,9 @@ func TestScopesIgnorePartitionLevels(t *testing.T) {
 }
 
 func TestSampleCoversEveryTableOfADirectory(t *testing.T) {
-	sources := []objstore.Object{{Key: "d/nation.csv", Size: 2000}, {Key: "d/orders.csv", Size: 1 << 30}}
+	sources := []*objstore.Object{{Key: "d/nation.csv", Size: 2000}, {Key: "d/orders.csv", Size: 1 << 30}}
 	for i := range 1000 {
-		sources = append(sources, objstore.Object{Key: fmt.Sprintf("d/part-%04d-%08x.csv", i, 0x1000a*(i+1)), Size: 1 << 26})
+		sources = append(sources, &objstore.Object{Key: fmt.Sprintf("d/part-%04d-%08x.csv", i, 0x1000a*(i+1)), Size: 1 << 26})
 	}
 	picks := choose(sources)
 	whole := map[string]bool{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -16,21 +17,22 @@ import (
 var errCollision = errors.New("a key in the bucket has the name of a virtual file")
 
 // ReadDir lists a directory whole, or visibly broken. It never converts.
-func (v *View) ReadDir(ctx context.Context, dir string) ([]Node, error) {
+func (v *View) ReadDir(ctx context.Context, dir string) (*Listing, error) {
 	if _, ok := v.lookupBroken(dir); ok {
-		return v.brokenListing(dir), nil
+		return ListingOf(v.brokenListing(dir)), nil
 	}
-	nodes, err := v.list(ctx, dir)
+	listing, err := v.list(ctx, dir)
 	if err != nil && ctx.Err() == nil {
 		_ = v.problems.note(dir, fmt.Errorf("listing failed: %w", err))
-		return v.brokenListing(dir), nil
+		return ListingOf(v.brokenListing(dir)), nil
 	}
-	return nodes, err
+	return listing, err
 }
 
-func (v *View) list(ctx context.Context, dir string) ([]Node, error) {
+func (v *View) list(ctx context.Context, dir string) (*Listing, error) {
 	if inLake(dir) {
-		return v.lake.list(ctx, dir)
+		nodes, err := v.lake.list(ctx, dir)
+		return ListingOf(nodes), err
 	}
 	key, twins := cutTwinRoot(dir)
 	var written map[string]Node
@@ -40,53 +42,51 @@ func (v *View) list(ctx context.Context, dir string) ([]Node, error) {
 		// Before the listing, so that a file finished meanwhile is in one or the other.
 		written = v.written(key)
 	}
-	listing, err := v.source.List(ctx, key)
+	keys, err := v.source.List(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	nodes := make([]Node, 0, len(listing.Dirs)+len(listing.Files))
-	for _, name := range listing.Dirs {
-		nodes = append(nodes, v.dirNode(path.Join(dir, name)))
-	}
-	if twins {
-		return v.appendTwins(ctx, nodes, listing.Files)
-	}
-	for _, object := range listing.Files {
-		nodes = append(nodes, sourceNode(object.Key, object))
-	}
-	return slices.DeleteFunc(overlay(nodes, written), func(node Node) bool {
-		hidden := node.Path == twinRoot || node.Path == lakeRoot
+	shown := func(name string) bool {
+		hidden := name == twinRoot || name == lakeRoot
 		if hidden {
-			_ = v.problems.note(node.Path, fmt.Errorf("%w, and is hidden", errCollision))
+			_ = v.problems.note(name, fmt.Errorf("%w, and is hidden", errCollision))
 		}
-		return hidden
-	}), nil
+		_, replaced := written[name]
+		return !hidden && !replaced
+	}
+	listing := &Listing{}
+	extend(listing, keys.Dirs, func(name string) bool { return shown(path.Join(dir, name)) },
+		func(name string) Node { return v.dirNode(path.Join(dir, name)) })
+	if twins {
+		return listing, v.extendWithTwins(ctx, listing, keys.Files)
+	}
+	extend(listing, keys.Files, func(object objstore.Object) bool { return shown(object.Key) },
+		func(object objstore.Object) Node { return sourceNode(object.Key, object) })
+	listing.runs = append(listing.runs, ListingOf(slices.Collect(maps.Values(written))).runs...)
+	return listing, nil
 }
 
-func (v *View) appendTwins(ctx context.Context, nodes []Node, files []objstore.Object) ([]Node, error) {
+func (v *View) extendWithTwins(ctx context.Context, listing *Listing, files []objstore.Object) (err error) {
 	// One record for the whole listing, so that it never mixes old tags with new.
 	records := map[string]*table.Record{}
-	for _, object := range files {
+	shown := func(object objstore.Object) bool {
 		if table.IsParquet(object.Key) {
-			if v.parquetKeepsName(object.Key, files) {
-				nodes = append(nodes, sourceNode(path.Join(twinRoot, object.Key), object))
-			}
-			continue
+			return v.parquetKeepsName(object.Key, files)
 		}
 		scope, ok := v.scopes.Of(object.Key)
-		if !ok {
-			continue
+		if ok && err == nil && records[scope.ID] == nil {
+			records[scope.ID], err = v.records.Record(ctx, scope)
 		}
-		if records[scope.ID] == nil {
-			record, err := v.records.Record(ctx, scope)
-			if err != nil {
-				return nil, err
-			}
-			records[scope.ID] = record
-		}
-		nodes = append(nodes, v.twinNode(object, records[scope.ID].Tag(scope, object)))
+		return ok
 	}
-	return nodes, nil
+	extend(listing, files, shown, func(object objstore.Object) Node {
+		scope, ok := v.scopes.Of(object.Key)
+		if !ok {
+			return sourceNode(path.Join(twinRoot, object.Key), object)
+		}
+		return v.twinNode(object, records[scope.ID].Tag(scope, object))
+	})
+	return err
 }
 
 // parquetKeepsName reports a Parquet source that is named like a sibling's twin.

@@ -108,7 +108,8 @@ func readTwins(ctx context.Context, v *View) (map[string]string, error) {
 		return nil, err
 	}
 	twins := map[string]string{}
-	for _, node := range nodes {
+	for i := range nodes.Len() {
+		node := nodes.At(i)
 		file, err := v.Open(ctx, node)
 		if err != nil {
 			return nil, err
@@ -222,12 +223,13 @@ func TestConcurrentWritersListersAndRenames(t *testing.T) {
 		t.Fatal(err)
 	}
 	nodes := must(v.ReadDir(ctx, "d"))
-	for _, node := range nodes {
+	for i := range nodes.Len() {
+		node := nodes.At(i)
 		if got, _ := os.ReadFile(filepath.Join(s.sources, node.Path)); string(got) != "before "+node.Path {
 			t.Errorf("%s holds %q", node.Path, got)
 		}
 	}
-	if len(nodes) != 8 {
-		t.Errorf("%d files", len(nodes))
+	if nodes.Len() != 8 {
+		t.Errorf("%d files", nodes.Len())
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -86,17 +85,6 @@ func (v *View) written(dir string) map[string]Node {
 		}
 	}
 	return nodes
-}
-
-func overlay(listed []Node, written map[string]Node) []Node {
-	listed = slices.DeleteFunc(listed, func(node Node) bool {
-		_, replaced := written[node.Path]
-		return replaced
-	})
-	for _, node := range written {
-		listed = append(listed, node)
-	}
-	return listed
 }
 
 // overwritten reports whether a Parquet source's name in the twin tree, which
