@@ -90,6 +90,9 @@ type Store struct {
 	waiting   map[cachepath.Entry]int // readers blocked on each load
 
 	counts struct{ hits, misses, running, done, failed, rebuilt, nulled, skipped atomic.Int64 }
+
+	// sharingAlone lets one column file at a time go round the local disks.
+	sharingAlone sync.Mutex
 }
 
 type tierCounts struct{ hits, bytes, corrupt atomic.Int64 }

@@ -2,15 +2,20 @@ package colstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/colcache/colcache/tiers"
 	"github.com/colcache/colcache/uploader"
 )
 
-const parallelRestores = 8
+const (
+	parallelRestores    = 8
+	maxSharedFromMemory = 32 << 20
+)
 
 // Warm returns when the entry is in every tier. One that is too large for the
 // local disks passes through them, a segment at a time, to the shared tiers.
@@ -22,37 +27,103 @@ func (s *Store) Warm(ctx context.Context, e *Entry) error {
 	if err != nil {
 		return err
 	}
-	fitsLocally := e.Manifest.Bytes() <= s.local.Limit()/2
 	for _, first := range e.Manifest.Segments {
-		var unshared []string
-		restores, restoreCtx := errgroup.WithContext(ctx)
-		restores.SetLimit(parallelRestores)
-		for _, file := range e.filesAt(first) {
-			lacking := slices.ContainsFunc(s.shared, func(tier *sharedTier) bool {
-				return !slices.Contains(holders[file.name], tier.Name)
-			})
-			if lacking {
-				unshared = append(unshared, file.name)
-			}
-			if lacking || fitsLocally {
-				restores.Go(func() error { return s.restore(restoreCtx, e, file) })
-			}
-		}
-		if err := restores.Wait(); err != nil {
+		if err := s.warmSegment(ctx, e, first, holders); err != nil {
 			return err
 		}
-		if len(unshared) > 0 {
-			if err := s.upload(ctx, uploader.Job{Files: unshared}); err != nil {
+	}
+	if !s.local.Has(e.Name.Manifest()) {
+		err = s.writeManifest(ctx, e.Spec, e.Manifest)
+	}
+	if err == nil {
+		err = s.upload(ctx, uploader.Job{Manifest: e.Name.Manifest()})
+	}
+	if !s.crowdedOut(err) {
+		return err
+	}
+	manifest, err := e.Manifest.Encode()
+	if err != nil {
+		return err
+	}
+	return s.putShared(ctx, e.Name.Manifest(), manifest, nil)
+}
+
+func (s *Store) warmSegment(ctx context.Context, e *Entry, first int, holders map[string][]string) error {
+	fitsLocally := e.Manifest.Bytes() <= s.local.Limit()/2
+	var unshared []columnFile
+	restores, restoreCtx := errgroup.WithContext(ctx)
+	restores.SetLimit(parallelRestores)
+	for _, file := range e.filesAt(first) {
+		lacking := s.lacks(holders[file.name])
+		if lacking {
+			unshared = append(unshared, file)
+		}
+		if lacking || fitsLocally {
+			restores.Go(func() error { return s.restore(restoreCtx, e, file) })
+		}
+	}
+	err := restores.Wait()
+	if err == nil && len(unshared) > 0 {
+		err = s.upload(ctx, uploader.Job{Files: namesOf(unshared)})
+	}
+	if !s.crowdedOut(err) {
+		return err
+	}
+	if holders, err = s.holders(ctx, e); err != nil {
+		return err
+	}
+	for _, file := range unshared {
+		if s.lacks(holders[file.name]) {
+			if err := s.shareAlone(ctx, e, file, holders[file.name]); err != nil {
 				return err
 			}
 		}
 	}
-	if !s.local.Has(e.Name.Manifest()) {
-		if err := s.writeManifest(ctx, e.Spec, e.Manifest); err != nil {
-			return fmt.Errorf("local cache: %w", err)
+	return nil
+}
+
+func (s *Store) lacks(holders []string) bool {
+	return slices.ContainsFunc(s.shared, func(tier *sharedTier) bool { return !slices.Contains(holders, tier.Name) })
+}
+
+// crowdedOut reports that files on their way to the shared tiers found no room
+// on the local disks, or lost it to others before they were sent.
+func (s *Store) crowdedOut(err error) bool {
+	return len(s.shared) > 0 && (errors.Is(err, tiers.ErrNoRoom) || errors.Is(err, uploader.ErrIncomplete))
+}
+
+// shareAlone sends a column file from memory, or pins one that is too large for that.
+func (s *Store) shareAlone(ctx context.Context, e *Entry, file columnFile, holders []string) error {
+	s.sharingAlone.Lock()
+	defer s.sharingAlone.Unlock()
+	size := e.offsetIn(file, file.last+1)
+	if size > maxSharedFromMemory {
+		defer s.local.Pin(file.name)()
+		if err := s.restore(ctx, e, file); err != nil {
+			return err
+		}
+		return s.upload(ctx, uploader.Job{Files: []string{file.name}})
+	}
+	data := make([]byte, 0, size)
+	for group := file.first; group <= file.last; group++ {
+		chunk, err := s.Chunk(ctx, e, group, file.column)
+		if err != nil {
+			return err
+		}
+		data = append(data, chunk...)
+	}
+	return s.putShared(ctx, file.name, data, holders)
+}
+
+func (s *Store) putShared(ctx context.Context, name string, data []byte, holders []string) error {
+	for _, tier := range s.shared {
+		if !slices.Contains(holders, tier.Name) {
+			if err := tiers.WriteFile(ctx, tier.Tier, name, data); err != nil {
+				return fmt.Errorf("%s cache: %w", tier.Name, err)
+			}
 		}
 	}
-	return s.upload(ctx, uploader.Job{Manifest: e.Name.Manifest()})
+	return nil
 }
 
 func (s *Store) upload(ctx context.Context, job uploader.Job) error {
