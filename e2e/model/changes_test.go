@@ -1,0 +1,150 @@
+package model
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/colcache/colcache/e2e/internal/rig"
+	"github.com/colcache/colcache/internal/cachepath"
+)
+
+func (r *replay) contentOf(s step) *content {
+	if r.contents[r.at] == nil {
+		r.contents[r.at] = newContent(s.Key, s.Shape, r.at)
+	}
+	return r.contents[r.at]
+}
+
+func (r *replay) put(s step) {
+	r.model.set(s.Key, r.contentOf(s))
+	r.store.Put(sourceBucket, s.Key, r.contentOf(s).data)
+}
+
+func (r *replay) delete(s step) {
+	r.model.set(s.Key, nil)
+	r.store.Remove(sourceBucket, s.Key)
+}
+
+func (r *replay) write(s step) {
+	r.must(os.WriteFile(r.mounts[s.Node].Path(s.Key), r.contentOf(s).data, 0o600))
+	r.model.setThrough(s.Node, s.Key, r.contentOf(s))
+	r.checkStore(s.Key)
+}
+
+func (r *replay) unlink(s step) {
+	if r.changeExisting(s, func() error { return os.Remove(r.mounts[s.Node].Path(s.Key)) }) {
+		r.model.setThrough(s.Node, s.Key, nil)
+	}
+	r.checkStore(s.Key)
+}
+
+func (r *replay) rename(s step) {
+	_, extension, _ := strings.Cut(s.Key, ".")
+	targets := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == s.Key || !strings.HasSuffix(key, extension) })
+	if len(targets) == 0 {
+		return
+	}
+	m, to := r.mounts[s.Node], targets[s.Pick%len(targets)]
+	if r.changeExisting(s, func() error { return os.Rename(m.Path(s.Key), m.Path(to)) }) {
+		r.model.setThrough(s.Node, to, r.model.now[s.Key])
+		r.model.setThrough(s.Node, s.Key, nil)
+	}
+	r.checkStore(s.Key, to)
+}
+
+// changeExisting tries again when the node has yet to see the key, so that every replay changes the bucket alike.
+func (r *replay) changeExisting(s step, change func() error) (changed bool) {
+	exists := r.model.now[s.Key] != nil
+	for {
+		err := change()
+		if !errors.Is(err, fs.ErrNotExist) {
+			r.must(err)
+			if !exists && r.model.settled(s.Node, s.Key) {
+				r.failf("%s of %s succeeded, and there is no such key", s.Do, s.Key)
+			}
+			return exists
+		}
+		if r.allow(err, r.model.mayLack(s.Node, s.Key), "absent"); !exists {
+			return false
+		}
+		r.settle(s.Node, s.Key)
+	}
+}
+
+// checkStore expects the bucket to hold what the model does: no acknowledged write is lost, and nothing else is written.
+func (r *replay) checkStore(keys ...string) {
+	for _, key := range keys {
+		data, exists := r.store.Get(sourceBucket, key)
+		if want := r.model.now[key]; exists != (want != nil) || exists && !bytes.Equal(data, want.data) {
+			r.failf("in the bucket, %s exists: %v, with %d bytes; want %v", key, exists, len(data), want)
+		}
+	}
+}
+
+func (r *replay) warm(s step)  { r.command("warm", s) }
+func (r *replay) evict(s step) { r.command("evict", s) }
+
+// command runs on a key for its own bytes, and else on its table's twins.
+func (r *replay) command(name string, s step) {
+	target, sources := path.Join("@parquet", s.table()), keysOf(s.table())
+	if s.View == ownBytes {
+		target, sources = s.Key, []string{s.Key}
+	}
+	_, err := r.binary.Run(r.test.Context(), name, r.mounts[s.Node].Path(target))
+	switch {
+	case err == nil:
+	case target == s.Key && r.model.mayLack(s.Node, s.Key):
+		r.allow(err, true, "absent")
+	default:
+		r.allow(err, name == "warm" && !r.model.settled(s.Node, sources...), "replaced")
+	}
+}
+
+func (r *replay) restart(s step) {
+	for i := len(r.held) - 1; i >= 0; i-- {
+		if r.held[i].node == s.Node {
+			r.finish(step{Pick: i})
+		}
+	}
+	if *large && s.Pick%2 == 1 {
+		r.must(r.mounts[s.Node].Kill())
+	} else {
+		r.must(r.mounts[s.Node].Stop())
+	}
+	r.start(s.Node)
+	clear(r.model.former[s.Node])
+}
+
+// rot flips a bit in a third of the node's cached columns, manifests and blocks.
+func (r *replay) rot(s step) {
+	files := rig.FilesIn(r.test, r.cacheDir(s.Node))
+	for i, name := range slices.Sorted(maps.Keys(files)) {
+		cached := strings.HasPrefix(name, cachepath.Entries) || strings.HasPrefix(name, cachepath.Blocks)
+		if cached && (i+s.Pick)%3 == 0 {
+			if err := flipBit(filepath.Join(r.cacheDir(s.Node), name), files[name]/2); !errors.Is(err, fs.ErrNotExist) {
+				r.must(err)
+			}
+		}
+	}
+}
+
+func flipBit(name string, offset int64) error {
+	file, err := os.OpenFile(name, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var b [1]byte
+	if n, _ := file.ReadAt(b[:], offset); n == 1 {
+		b[0] ^= 1
+		_, err = file.WriteAt(b[:], offset)
+	}
+	return err
+}

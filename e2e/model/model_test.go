@@ -1,0 +1,53 @@
+// Package model checks random workloads on two real mounts against a map.
+package model
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/colcache/colcache/internal/testenv"
+)
+
+var (
+	large   = flag.Bool("model.large", false, "add sources of several blocks and row groups, and restarts by SIGKILL")
+	product testenv.Product
+)
+
+func TestMain(m *testing.M) {
+	// The command line is parsed later, and overrides these.
+	err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "2"), flag.Set("rapid.nofailfile", "true"))
+	code := m.Run()
+	if err = errors.Join(err, product.Close()); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+var (
+	everyTier = setup{name: "every tier", cluster: true, s3: true, flags: [nodes][]string{
+		{"--min-file-size", "16KiB", "--workers", "4"},
+		{"--min-file-size", "16KiB", "--workers", "1"},
+	}}
+	tinyCaches = setup{name: "tiny caches", s3: true, flags: [nodes][]string{
+		{"--min-file-size", "1", "--workers", "2", "--cache-size", "128KiB", "--s3-cache-size", "128KiB", "--evict-interval", "300ms"},
+		{"--min-file-size", "16KiB", "--workers", "3", "--cache-size", "1MiB", "--s3-cache-size", "128KiB", "--memory-limit", "128MiB"},
+	}}
+	nothingShared = setup{name: "nothing shared", flags: [nodes][]string{
+		{"--workers", "1", "--no-fill"},
+		{"--min-file-size", "16KiB", "--workers", "8"},
+	}}
+)
+
+func TestRandomWorkloads(t *testing.T) {
+	w := newWorld(t)
+	rapid.Check(t, func(t *rapid.T) {
+		w.check(t, rapid.Custom(drawWorkload).Draw(t, "workload"), everyTier, tinyCaches, nothingShared)
+	})
+	t.Logf("checked: %v", w.counts)
+}

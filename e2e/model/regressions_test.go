@@ -1,0 +1,16 @@
+package model
+
+import (
+	"testing"
+)
+
+// Each of these is a workload that once failed.
+
+func TestWarmingMoreThanTheLocalDisksHold(t *testing.T) {
+	var steps workload
+	for _, key := range keys {
+		steps = append(steps, step{Do: "put", Key: key, Shape: shape{Rows: 3000}})
+	}
+	steps = append(steps, step{Do: "put", Key: keys[0], Shape: shape{Rows: 30_000}})
+	newWorld(t).check(t, steps, tinyCaches)
+}
