@@ -3,6 +3,7 @@ package fusefs
 import (
 	"context"
 	"syscall"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -72,6 +73,8 @@ type fileHandle struct {
 	fsys *filesystem
 	node view.Node
 	file view.File
+
+	failed failedReads
 }
 
 var (
@@ -86,15 +89,23 @@ func (h *fileHandle) Read(request context.Context, dest []byte, offset int64) (f
 	if len(dest) == 0 {
 		return fuse.ReadResultData(nil), 0
 	}
+	if h.failed.cover(offset) {
+		return nil, syscall.EIO
+	}
 	ctx, cancel := untilKilled(request)
 	defer cancel()
+	began := time.Now()
 	n, err := h.file.ReadAt(ctx, dest, offset)
 	if err == nil && n < len(dest) {
 		err = errShortRead
 		h.fsys.log.Error(err.Error(), "path", h.node.Path, "offset", offset)
 	}
 	if err != nil {
-		return nil, h.fsys.errno(ctx, "read", h.node.Path, err)
+		errno := h.fsys.errno(ctx, "read", h.node.Path, err)
+		if errno == syscall.EIO {
+			h.failed.note(offset, len(dest), began)
+		}
+		return nil, errno
 	}
 	return fuse.ReadResultData(dest), 0
 }

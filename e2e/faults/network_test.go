@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -84,12 +85,11 @@ func TestBrokenBodiesAreResumed(t *testing.T) {
 
 // The sources fail in different ways at once, since each takes the whole of the mount's patience.
 func TestReadsOfADeadSourceEndAndPublishNothing(t *testing.T) {
-	t.Parallel()
 	faults := []fault{hang, stallAfterHeaders, once(cut, hangUp), refuse(http.StatusServiceUnavailable, "SlowDown")}
 	w := newWorld(t, shape{files: len(faults), rows: 4000, columns: 4})
-	lister := w.mount("--s3-cache", s3Cache)
-	lister.Twins(tableDir)
-	node := w.mount("--s3-cache", s3Cache)
+	w.mount("--s3-cache", s3Cache).Twins(tableDir)
+	node := w.mount("--s3-cache", s3Cache, "--no-fill")
+	w.ResetRequests()
 	w.inject(sourceGet, func(reply http.ResponseWriter, r *http.Request, store http.Handler) {
 		for i, f := range faults {
 			if strings.HasSuffix(r.URL.Path, partKey(i)) {
@@ -108,7 +108,13 @@ func TestReadsOfADeadSourceEndAndPublishNothing(t *testing.T) {
 			}
 		})
 	}
+	t.Parallel() // only now, so that the longest wait in the package begins first
 	awaitOrKill(t, node, 2*rig.Patience, readers.Wait)
+	// Three stalls use up the patience, and both views wait for the same block.
+	hung := slices.DeleteFunc(w.requests("GET", sourceBucket), func(r fakes3.Request) bool { return r.Key != partKey(0) })
+	if len(hung) > 3 {
+		t.Errorf("%d requests for one block, so a reader waited twice", len(hung))
+	}
 	if manifests := w.cacheFiles().Manifests(); len(manifests) > 0 {
 		t.Errorf("published: %v", manifests)
 	}

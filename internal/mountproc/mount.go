@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/colcache/colcache/internal/control"
+	"github.com/colcache/colcache/internal/mounttable"
 	"github.com/colcache/colcache/internal/report"
 )
 
@@ -44,7 +46,11 @@ func (m *Mount) awaitCommands(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
-		_, err := m.Status(ctx)
+		// Not through the binary, which costs a process for each try.
+		mount, _, err := mounttable.Find(m.Dir)
+		if err == nil {
+			_, err = control.NewClient(mount).Status(ctx)
+		}
 		if err == nil || ctx.Err() != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -193,4 +194,24 @@ func TestAWeakETagNamesTheSameVersion(t *testing.T) {
 	object, err := store.Head(t.Context(), "k")
 	is(t, err, nil)
 	wantBytes(t, store, "k", Range{Length: -1, ETag: object.ETag}, "abc")
+}
+
+func TestADrippingBodyIsLeftForANewConnection(t *testing.T) {
+	server, store := mock(t, fakes3.Options{}, 1500*time.Millisecond)
+	text := strings.Repeat("x", 1000)
+	server.Put("bucket", "root/k", []byte(text))
+	inject(server, 1, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		whole := httptest.NewRecorder()
+		next.ServeHTTP(whole, r)
+		maps.Copy(w.Header(), whole.Header())
+		w.WriteHeader(whole.Code)
+		for ; r.Context().Err() == nil && whole.Body.Len() > 0; time.Sleep(20 * time.Millisecond) {
+			_, _ = w.Write(whole.Body.Next(1))
+			w.(http.Flusher).Flush()
+		}
+	})
+	wantBytes(t, store, "k", Range{Length: int64(len(text))}, text)
+	if len(server.Requests()) < 2 {
+		t.Error("the first connection was waited out")
+	}
 }

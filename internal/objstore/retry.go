@@ -14,6 +14,9 @@ import (
 	"github.com/cenkalti/backoff/v5"
 )
 
+// leastProgress tells a slow link from a connection that only drips, which a new one usually mends.
+const leastProgress = 16 << 10
+
 var (
 	errStalled = errors.New("the store stopped responding")
 	errCut     = errors.New("the reply was cut short")
@@ -21,10 +24,14 @@ var (
 
 // retry repeats attempt while it fails in a way that may pass, for up to the store's patience.
 func retry[T any](ctx context.Context, s *s3Store, attempt func() (T, error)) (T, error) {
+	return retrySince(ctx, s, time.Now(), attempt)
+}
+
+func retrySince[T any](ctx context.Context, s *s3Store, progress time.Time, attempt func() (T, error)) (T, error) {
 	pauses := &backoff.ExponentialBackOff{
 		InitialInterval: 25 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: s.patience / 10,
 	}
-	giveUp, first := time.Now().Add(s.patience), true
+	giveUp, first := progress.Add(s.patience), true
 	return backoff.Retry(ctx, func() (T, error) {
 		keys := s.credentials.current.Load()
 		value, err := attempt()
@@ -108,7 +115,12 @@ func (g stallGuard) Do(request *http.Request) (*http.Response, error) {
 		cancel(nil)
 		return nil, err
 	}
-	response.Body = &receivedBody{response.Body, timer, g.limit, cancel}
+	body := &receivedBody{body: response.Body, timer: timer, limit: g.limit, cancel: cancel}
+	// Other replies are padded slowly while the store works, or cannot be resumed.
+	if request.Header.Get("Range") != "" {
+		body.least = leastProgress
+	}
+	response.Body = body
 	return response, nil
 }
 
@@ -128,12 +140,22 @@ type receivedBody struct {
 	timer  *time.Timer
 	limit  time.Duration
 	cancel context.CancelCauseFunc
+
+	least   int // bytes that must arrive within limit, if more than one
+	arrived int
+	waited  time.Duration
 }
 
 func (b *receivedBody) Read(p []byte) (int, error) {
-	b.timer.Reset(b.limit)
+	began := time.Now()
+	b.timer.Reset(b.limit - b.waited)
 	defer b.timer.Stop()
-	return b.body.Read(p)
+	n, err := b.body.Read(p)
+	b.waited += time.Since(began)
+	if b.arrived += n; b.arrived >= b.least {
+		b.arrived, b.waited = 0, 0
+	}
+	return n, err
 }
 
 func (b *receivedBody) Close() error {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -99,12 +100,13 @@ func (d *download) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	p = p[:min(int64(len(p)), d.rest.Length)]
+	began := time.Now()
 	if d.body != nil {
 		if n, err := d.readOnce(p); err == nil {
 			return n, nil
 		}
 	}
-	n, err := retry(d.ctx, d.store, func() (int, error) { return d.readOnce(p) })
+	n, err := retrySince(d.ctx, d.store, began, func() (int, error) { return d.readOnce(p) })
 	return n, d.store.failed("get", d.key, err)
 }
 
@@ -119,6 +121,9 @@ func (d *download) readOnce(p []byte) (int, error) {
 	d.rest.Length -= int64(n)
 	if err != nil {
 		_ = d.Close()
+		if n == 0 && errors.Is(err, errStalled) {
+			return 0, errStalled
+		}
 		if n == 0 {
 			// Not wrapped: callers must never take a cut for io.EOF.
 			return 0, fmt.Errorf("%w: %s", errCut, err.Error())
