@@ -17,6 +17,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/colcache/colcache/bench/soak"
 	"github.com/colcache/colcache/internal/config"
 )
 
@@ -90,13 +91,17 @@ func suites() []suite {
 }
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "soak" {
+		soak.Main(os.Args[2:])
+		return
+	}
 	var names []string
 	for _, s := range suites() {
 		names = append(names, s.name)
 	}
 	cacheDir, _ := os.UserCacheDir() // without one, the default is in the working directory
 	var o options
-	cli := kong.Parse(&o, kong.Name("bench"), kong.Description("Measures colcache, checks every answer, and prints Markdown."),
+	cli := kong.Parse(&o, kong.Name("bench"), kong.Description("Measures colcache, checks every answer, and prints Markdown. See also: bench soak --help"),
 		kong.Vars{"suites": strings.Join(names, ", "), "workDir": filepath.Join(cacheDir, "colcache-bench")})
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, o)

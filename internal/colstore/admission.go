@@ -13,6 +13,8 @@ const (
 	groupText = 32 << 20
 	// leastText bounds how many sources of a few megabytes convert at once.
 	leastText = groupText / 4
+	// wideEncoder is what the columns of a wide table cost before they hold any text.
+	wideEncoder = 2 * groupText
 )
 
 // admission bounds the conversions that run at once by the row groups that they
@@ -36,6 +38,9 @@ func (a *admission) enter(ctx context.Context, spec Spec) (leave func(), err err
 	if spec.Sequential {
 		// Decompression, on one core, feeds about one group at a time.
 		weight = min(2*groupText, a.most)
+	}
+	if spec.Wide {
+		weight = min(wideEncoder+2*weight, 2*a.most)
 	}
 	a.queued.Store(spec.Name, nil)
 	defer a.queued.Delete(spec.Name)

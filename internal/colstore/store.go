@@ -46,6 +46,8 @@ type Spec struct {
 	Small bool
 	// Sequential entries can only be rebuilt by reading from the start.
 	Sequential bool
+	// Wide entries have so many columns that their encoders outweigh their text.
+	Wide bool
 }
 
 // SharedTier is a cluster cache or an S3 cache, with its uploader and evictor.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/colcache/colcache/columnizer"
 	"github.com/colcache/colcache/internal/cachepath"
@@ -22,6 +23,9 @@ var errWidened = errors.New("the table was widened and its twins have new names;
 
 // maxWidenings bounds how often one source is tried while its siblings widen the table.
 const maxWidenings = 32
+
+// wideColumns is where conversions start to need much more memory than their text.
+const wideColumns = 500
 
 // textSource is a source that has a twin, under one revision of its table record.
 type textSource struct {
@@ -76,6 +80,7 @@ func (s textSource) spec() colstore.Spec {
 	return colstore.Spec{
 		Name:  cachepath.Entry{Source: s.view.sourceID(s.object.Key), Version: s.record.Version(s.scope, s.object)},
 		Maker: s, SourceBytes: s.object.Size, Small: s.small(), Sequential: schema.Compressed(s.object.Key),
+		Wide: slices.ContainsFunc(s.record.Tables, func(t table.Table) bool { return len(t.Schema.Columns) > wideColumns }),
 	}
 }
 
