@@ -72,7 +72,7 @@ func (r *Registry) Record(ctx context.Context, scope Scope) (*Record, error) {
 	if latest := r.state(scope).latest.Load(); latest != nil && time.Since(latest.at) < r.ttl {
 		return latest.record, nil
 	}
-	return r.Refresh(ctx, scope)
+	return r.syncShared(ctx, scope)
 }
 
 // Held is the newest record that this node knows, without asking any tier; nil if there is none.
@@ -89,8 +89,20 @@ func (r *Registry) Expired(scope Scope) bool {
 	return ok && s.record() != nil && time.Since(s.latest.Load().at) >= r.ttl
 }
 
-// Refresh asks the home tier now.
+// Refresh has all that was published before the call.
 func (r *Registry) Refresh(ctx context.Context, scope Scope) (*Record, error) {
+	asked := time.Now()
+	if _, err := r.syncShared(ctx, scope); err != nil {
+		return nil, err
+	}
+	if latest := r.state(scope).latest.Load(); latest != nil && !latest.at.Before(asked) {
+		return latest.record, nil
+	}
+	// That exchange was already under way.
+	return r.syncShared(ctx, scope)
+}
+
+func (r *Registry) syncShared(ctx context.Context, scope Scope) (*Record, error) {
 	return r.syncs.Do(ctx, scope.ID, func(ctx context.Context) (*Record, error) {
 		s := r.state(scope)
 		s.mu.Lock()

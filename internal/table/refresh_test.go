@@ -1,0 +1,55 @@
+package table
+
+import (
+	"context"
+	"iter"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/colcache/colcache/tiers"
+)
+
+// slowTier holds back the answer to a listing.
+type slowTier struct {
+	tiers.Tier
+	listed func()
+	answer chan struct{}
+}
+
+func (s *slowTier) List(ctx context.Context, dir string) iter.Seq2[tiers.Info, error] {
+	return func(yield func(tiers.Info, error) bool) {
+		var files []tiers.Info
+		for file, err := range s.Tier.List(ctx, dir) {
+			files = append(files, must(file, err))
+		}
+		s.listed()
+		<-s.answer
+		for _, file := range files {
+			if !yield(file, nil) {
+				return
+			}
+		}
+	}
+}
+
+func TestRefreshDoesNotSettleForAnEarlierAnswer(t *testing.T) {
+	home := newDisks(t)
+	listed := make(chan struct{})
+	slow := &slowTier{home, sync.OnceFunc(func() { close(listed) }), make(chan struct{})}
+	here, there := newNode(t, slow, orders()), newNode(t, home, orders())
+	must(there.Record(t.Context(), testScope))
+
+	var calls sync.WaitGroup
+	calls.Go(func() { must(here.Record(t.Context(), testScope)) })
+	<-listed
+	widened := must(there.Update(t.Context(), testScope, csvFile("orders2.csv", "id,qty,day\n1,2.5,2024-01-02\n").absorb))
+	calls.Go(func() {
+		if got := must(here.Refresh(t.Context(), testScope)); got.Epoch != widened.Epoch {
+			t.Errorf("got revision %d after %d was published", got.Revision, widened.Revision)
+		}
+	})
+	time.Sleep(50 * time.Millisecond) // for Refresh to join the exchange
+	close(slow.answer)
+	calls.Wait()
+}
