@@ -102,14 +102,18 @@ func (t *Twin) encode(ctx context.Context, how origin, sink columnizer.Sink) (*t
 
 func (s *Shape) encode(batches []arrow.RecordBatch, ways []*parquet.WriterProperties) (group, error) {
 	encoded, err := encodeSmallest(s.arrow, batches, ways)
-	if err == nil && s.bloomLeaf != nil {
+	if err != nil {
+		return encoded, err
+	}
+	dropMisleadingBounds(encoded.footer, batches)
+	if s.bloomLeaf != nil {
 		filter := newBloom(encoded.footer.NumRows)
 		for _, batch := range batches {
 			filter.add(batch.Column(s.bloom))
 		}
 		encoded.chunks = append(encoded.chunks, filter.chunk())
 	}
-	return encoded, err
+	return encoded, nil
 }
 
 // grouped gathers batches into row groups, none of them empty.
