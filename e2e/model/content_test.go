@@ -30,7 +30,7 @@ type content struct {
 // These spell a row as newContent does, whatever types the table has come to have.
 // A JSON key with both numbers and strings keeps its quotes.
 const (
-	sharedColumns = `id || '|' || (amount * 4)::bigint || '|' || trim(code::varchar, '"') || '|' || coalesce(note, 'null')`
+	sharedColumns = `id || '|' || (amount::double * 4)::bigint || '|' || trim(code::varchar, '"') || '|' || coalesce(note, 'null')`
 	extraColumn   = " || coalesce('|' || extra, '')"
 	// noRows adds the column that a twin may lack.
 	noRows = "select '' extra where false"

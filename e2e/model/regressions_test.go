@@ -1,12 +1,9 @@
 package model
 
-import (
-	"testing"
-)
-
-// Each of these is a workload that once failed.
+import "testing"
 
 func TestWarmingMoreThanTheLocalDisksHold(t *testing.T) {
+	t.Parallel()
 	var steps workload
 	for _, key := range keys {
 		steps = append(steps, step{Do: "put", Key: key, Shape: shape{Rows: 3000}})
