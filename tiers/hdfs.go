@@ -109,7 +109,13 @@ func (r hdfsReader) Read(p []byte) (int, error) {
 	if err := r.SetDeadline(time.Now().Add(callDeadline)); err != nil {
 		return 0, err
 	}
-	return r.FileReader.Read(p)
+	n, err := r.FileReader.Read(p)
+	// The first read asks for the blocks, and the client does not translate that call's errors.
+	var remote hdfs.Error
+	if errors.As(err, &remote) && remote.Exception() == "java.io.FileNotFoundException" {
+		err = &fs.PathError{Op: "read", Path: r.Name(), Err: fs.ErrNotExist}
+	}
+	return n, err
 }
 
 func (h *hdfsTier) Open(_ context.Context, name string, offset, length int64) (io.ReadCloser, error) {

@@ -62,6 +62,14 @@ func TestHDFS(t *testing.T) {
 			}
 		}
 	})
+	t.Run("a file evicted once it is open is a miss", func(t *testing.T) {
+		must(t, WriteFile(t.Context(), tier, column(2), data))
+		body, err := tier.(*guarded).tier.Open(t.Context(), column(2), 0, -1)
+		must(t, errors.Join(err, tier.Delete(t.Context(), []string{column(2)})))
+		defer body.Close()
+		_, err = body.Read(make([]byte, 1))
+		wantError(t, err, fs.ErrNotExist)
+	})
 	t.Run("a user without access", func(t *testing.T) {
 		t.Setenv("HADOOP_USER_NAME", "guest")
 		wantRefusal(t, cluster.URL+"/other", objstore.Config{}, "permission denied")

@@ -215,3 +215,27 @@ func TestADrippingBodyIsLeftForANewConnection(t *testing.T) {
 		t.Error("the first connection was waited out")
 	}
 }
+
+func TestACopyInPartsKeepsTheObjectsHeaders(t *testing.T) {
+	server, store := mock(t, fakes3.Options{}, 0)
+	from, err := put(t, store, "from", "abc", false)
+	is(t, err, nil)
+	headers := http.Header{"Content-Encoding": {"gzip"}, "X-Amz-Meta-Owner": {"sales"}}
+	created := make(chan http.Header, 1)
+	inject(server, always, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodHead {
+			maps.Copy(w.Header(), headers)
+		} else if r.URL.Query().Has("uploads") {
+			created <- r.Header.Clone()
+		}
+		next.ServeHTTP(w, r)
+	})
+	_, err = store.(Copier).Copy(t.Context(), from, "to", PutOptions{IfAbsent: true})
+	is(t, err, nil)
+	sent := <-created
+	for name := range headers {
+		if sent.Get(name) != headers.Get(name) {
+			t.Errorf("%s became %q", name, sent.Get(name))
+		}
+	}
+}

@@ -130,7 +130,7 @@ func (s *s3Store) Head(ctx context.Context, key string) (Object, error) {
 	return object, err
 }
 
-func (s *s3Store) head(ctx context.Context, key string) (Object, map[string]string, error) {
+func (s *s3Store) head(ctx context.Context, key string) (Object, *s3.HeadObjectOutput, error) {
 	if key == "" || len(s.prefix+key) > maxKeyLength {
 		return Object{}, nil, s.failed("head", key, fs.ErrNotExist)
 	}
@@ -140,7 +140,7 @@ func (s *s3Store) head(ctx context.Context, key string) (Object, map[string]stri
 	if err != nil {
 		return Object{}, nil, s.failed("head", key, err)
 	}
-	return Object{Key: key, ETag: unquote(out.ETag), Size: aws.ToInt64(out.ContentLength), Modified: seconds(out.LastModified)}, out.Metadata, nil
+	return Object{Key: key, ETag: unquote(out.ETag), Size: aws.ToInt64(out.ContentLength), Modified: seconds(out.LastModified)}, out, nil
 }
 
 func (s *s3Store) List(ctx context.Context, query ListQuery) (Page, error) {

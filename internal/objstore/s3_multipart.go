@@ -3,6 +3,7 @@ package objstore
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"time"
 
@@ -47,9 +48,14 @@ func (s *s3Store) multipart(ctx context.Context, w write, send partSender) (etag
 }
 
 func (s *s3Store) uploadOnce(ctx context.Context, w write, send partSender) (etag *string, err error) {
+	metadata := map[string]string{}
+	maps.Copy(metadata, w.original.Metadata)
+	maps.Copy(metadata, w.metadata)
 	created, err := retry(ctx, s, func() (*s3.CreateMultipartUploadOutput, error) {
 		return s.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
-			Bucket: &s.bucket, Key: s.key(w.key), Metadata: w.metadata,
+			Bucket: &s.bucket, Key: s.key(w.key), Metadata: metadata,
+			ContentType: w.original.ContentType, ContentEncoding: w.original.ContentEncoding, ContentLanguage: w.original.ContentLanguage,
+			ContentDisposition: w.original.ContentDisposition, CacheControl: w.original.CacheControl,
 			RequestPayer: s.payer, ServerSideEncryption: s.sse, SSEKMSKeyId: s.kmsKey,
 		})
 	})

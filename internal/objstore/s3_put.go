@@ -34,6 +34,8 @@ type write struct {
 	// metadata marks a write that cannot simply be repeated, so that a retry
 	// after a lost reply can tell its own object from a rival's.
 	metadata map[string]string
+	// original is a copy's source. S3 carries its headers over by itself only in a plain copy.
+	original s3.HeadObjectOutput
 }
 
 func newWrite(key string, size int64, inParts bool, options PutOptions) write {
@@ -54,8 +56,8 @@ func (s *s3Store) settle(ctx context.Context, w write, etag *string, err error) 
 	}
 	r := refusalOf(err)
 	if w.metadata != nil && (r.status == http.StatusPreconditionFailed || r.code == "NoSuchUpload") {
-		object, metadata, headErr := s.head(ctx, w.key)
-		if headErr == nil && metadata[writeMark] == w.metadata[writeMark] {
+		object, stored, headErr := s.head(ctx, w.key)
+		if headErr == nil && stored.Metadata[writeMark] == w.metadata[writeMark] {
 			return object, nil
 		}
 	}
@@ -121,7 +123,7 @@ func upload[T any](s *s3Store, send func(...func(*s3.Options)) (T, error)) (T, e
 // Copy copies on the server. A conditional copy goes through a multipart
 // upload, because several stores ignore If-None-Match on a plain copy.
 func (s *s3Store) Copy(ctx context.Context, from Object, to string, options PutOptions) (Object, error) {
-	current, err := s.Head(ctx, from.Key)
+	current, headers, err := s.head(ctx, from.Key)
 	if err != nil {
 		return Object{}, gone(err, from.ETag)
 	}
@@ -132,6 +134,7 @@ func (s *s3Store) Copy(ctx context.Context, from Object, to string, options PutO
 		return s.Put(ctx, to, strings.NewReader(""), 0, options)
 	}
 	w := newWrite(to, current.Size, current.Size > largestSingleCopy, options)
+	w.original = *headers
 	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(s.bucket + "/" + s.prefix + from.Key))
 	if options.IfAbsent || current.Size > largestSingleCopy {
 		etag, err := s.multipart(ctx, w, func(ctx context.Context, p part) (*string, error) {
