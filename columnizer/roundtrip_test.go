@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -203,9 +204,26 @@ func sameJSON(a, b string) bool {
 	return reflect.DeepEqual(decode(a), decode(b))
 }
 
+// hashes is one column that hardly compresses, in enough rows for many pages.
+func hashes() (rows []string) {
+	for i := range 50000 {
+		rows = append(rows, fmt.Sprintf("x%x", sha256.Sum256(fmt.Append(nil, i))))
+	}
+	return rows
+}
+
+func TestUncompressedPagesReadBack(t *testing.T) {
+	rows := hashes()
+	w := mustConvert(t, "t.csv", "hash\n"+strings.Join(rows, "\n"), schema.Rule{Header: new(true)})
+	got := cells(t, read(t, w.file).Column(0))
+	if !slices.EqualFunc(got, rows, func(cell, row string) bool { return cell == toJSON(t, row) }) {
+		t.Errorf("%d rows came back, of %d, or one differs", len(got), len(rows))
+	}
+}
+
 // A change here needs a new EncoderVersion.
 func TestGoldenBytes(t *testing.T) {
-	want := map[int]string{1: "385626b7e151c9d442056286", 1001: "8c4913299dfd7eee00580490"}[columnizer.EncoderVersion]
+	want := map[int]string{1: "34aa7c9b13489640d329262c", 1001: "aa5e84e3bcfcb4e80b1e6d66"}[columnizer.EncoderVersion]
 	hash := sha256.New()
 	for seed := range uint64(4) {
 		key, source, rule, _ := randomSource(t, seed, 35000)
@@ -214,6 +232,7 @@ func TestGoldenBytes(t *testing.T) {
 	for _, e := range readable {
 		hash.Write(mustConvert(t, e.key, e.source, e.parsedRule(t)).file)
 	}
+	hash.Write(mustConvert(t, "t.txt", strings.Join(hashes(), "\n"), schema.Rule{}).file)
 	if got := fmt.Sprintf("%x", hash.Sum(nil)[:12]); got != want {
 		t.Errorf("encoder version %d gives %s, want %s", columnizer.EncoderVersion, got, want)
 	}

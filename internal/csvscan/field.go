@@ -12,6 +12,25 @@ func (s *Scanner) Field(r Record, i int) values.Span {
 	return values.Span{Start: pair[0] + 1, Len: pair[1] - pair[0] - 1}
 }
 
+// gatherPortably is Gather in Go.
+func gatherPortably(cells []values.Span, separators []int32, rows []Record, offset, emptyLen int32) {
+	for i, row := range rows {
+		pair := separators[row.First:][:2]
+		length := pair[1] - pair[0] - 1
+		if length == 0 {
+			length = emptyLen
+		}
+		cells[i] = values.Span{Start: pair[0] + 1 - offset, Len: length}
+	}
+}
+
+// Gather writes each row's field to cells, given the separators from that column on. Starts
+// are counted from offset, and an empty field gets the length emptyLen.
+func Gather(cells []values.Span, separators []int32, rows []Record, offset, emptyLen int32) {
+	done := gatherMost(cells[:len(rows)], separators, rows, offset, emptyLen)
+	gatherPortably(cells[done:], separators, rows[done:], offset, emptyLen)
+}
+
 // Unspace drops the spaces that SkipSpace allows before a field.
 func (d Dialect) Unspace(text []byte, field values.Span, afterDelimiter bool) values.Span {
 	raw := field.In(text)

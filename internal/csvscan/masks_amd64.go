@@ -2,7 +2,11 @@
 
 package csvscan
 
-import "golang.org/x/sys/cpu"
+import (
+	"golang.org/x/sys/cpu"
+
+	"github.com/colcache/colcache/internal/values"
+)
 
 var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPOPCNT
 
@@ -28,4 +32,15 @@ func flatten(out []int32, blocks []masks, base int32) int {
 	}
 	_ = out[len(blocks)*blockSize-1]
 	return flattenBMI(&out[0], &blocks[0], len(blocks), base)
+}
+
+//go:noescape
+func gatherAVX2(cells []values.Span, separators []int32, rows []Record, offset, emptyLen int32) int
+
+// gatherMost returns how many rows it has dealt with.
+func gatherMost(cells []values.Span, separators []int32, rows []Record, offset, emptyLen int32) int {
+	if !hasAVX2 || len(separators) < 2 {
+		return 0
+	}
+	return gatherAVX2(cells, separators, rows, offset, emptyLen)
 }

@@ -101,3 +101,63 @@ sixteen:
 	JNZ   block
 	MOVQ  R8, ret+32(FP)
 	RET
+
+// PAIR fills every lane of y with the separators on both sides of one row's field.
+#define PAIR(at, y) \
+	MOVL         at(SI)(CX*8), AX; \
+	CMPQ         AX, R9; \
+	JHI          done; \
+	VPBROADCASTQ (R8)(AX*4), y
+
+// Four rows at a time. It stops before a row whose separators are out of bounds.
+//
+// func gatherAVX2(cells []values.Span, separators []int32, rows []Record, offset, emptyLen int32) int
+TEXT ·gatherAVX2(SB), NOSPLIT, $0-88
+	MOVQ cells_base+0(FP), DI
+	MOVQ separators_base+24(FP), R8
+	MOVQ separators_len+32(FP), R9
+	MOVQ rows_base+48(FP), SI
+	MOVQ rows_len+56(FP), DX
+	SUBQ $2, R9
+	ANDQ $-4, DX
+	XORQ CX, CX
+
+	// Y4 turns a separator and a distance into a start and a length, and Y5 is an empty length.
+	MOVL         $1, AX
+	SUBL         offset+72(FP), AX
+	MOVQ         $0xffffffff00000000, BX
+	ORQ          BX, AX
+	VMOVQ        AX, X4
+	VPBROADCASTQ X4, Y4
+	MOVL         emptyLen+76(FP), AX
+	SHLQ         $32, AX
+	VMOVQ        AX, X5
+	VPBROADCASTQ X5, Y5
+	VPXOR        Y6, Y6, Y6
+	JMP          more
+
+four:
+	PAIR(0, Y0)
+	PAIR(8, Y1)
+	PAIR(16, Y2)
+	PAIR(24, Y3)
+	VPBLENDD $0x0c, Y1, Y0, Y0
+	VPBLENDD $0xc0, Y3, Y2, Y2
+	VPBLENDD $0xf0, Y2, Y0, Y0
+	VPSLLQ   $32, Y0, Y1
+	VPSUBD   Y1, Y0, Y0
+	VPADDD   Y4, Y0, Y0
+	VPCMPEQD Y6, Y0, Y1
+	VPAND    Y5, Y1, Y1
+	VPOR     Y1, Y0, Y0
+	VMOVDQU  Y0, (DI)(CX*8)
+	ADDQ     $4, CX
+
+more:
+	CMPQ CX, DX
+	JLT  four
+
+done:
+	VZEROUPPER
+	MOVQ CX, ret+80(FP)
+	RET

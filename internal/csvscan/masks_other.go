@@ -2,6 +2,8 @@
 
 package csvscan
 
+import "github.com/colcache/colcache/internal/values"
+
 func findMasks(out []masks, text []byte, quote, delimiter byte) {
 	findMasksPortably(out, text, quote, delimiter)
 }
@@ -9,3 +11,5 @@ func findMasks(out []masks, text []byte, quote, delimiter byte) {
 func flatten(out []int32, blocks []masks, base int32) int {
 	return flattenPortably(out, blocks, base)
 }
+
+func gatherMost([]values.Span, []int32, []Record, int32, int32) int { return 0 }

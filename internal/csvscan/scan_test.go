@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/colcache/colcache/internal/values"
 )
 
 var dialects = []Dialect{
@@ -67,4 +69,24 @@ func FuzzScan(f *testing.F) {
 	f.Fuzz(func(t *testing.T, dialect, least uint8, text []byte) {
 		checkText(t, dialects[int(dialect)%len(dialects)], text, 1+int(least))
 	})
+}
+
+func TestGatherMatchesItsPortableTwin(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	for range 500 {
+		separators := []int32{-1}
+		for range 1 + r.IntN(60) {
+			separators = append(separators, separators[len(separators)-1]+r.Int32N(4))
+		}
+		rows := make([]Record, r.IntN(20))
+		for i := range rows {
+			rows[i].First = r.Int32N(int32(len(separators) - 1))
+		}
+		got, want := make([]values.Span, len(rows)), make([]values.Span, len(rows))
+		offset, emptyLen := r.Int32N(3), -r.Int32N(2)
+		Gather(got, separators, rows, offset, emptyLen)
+		if gatherPortably(want, separators, rows, offset, emptyLen); !slices.Equal(got, want) {
+			t.Fatalf("%v of %v: got %v, want %v", rows, separators, got, want)
+		}
+	}
 }

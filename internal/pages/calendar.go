@@ -24,12 +24,16 @@ func dateDigits(text *[dateLen]byte) (head, tail uint64) {
 }
 
 // calendarPlace gives each text of that form in the calendar's years its own place.
-// It takes the results of dateDigits.
-func calendarPlace(head, tail uint64) (uint64, bool) {
-	stray := ((head + 0x7f76767f76767676) | head | (tail + 0x7676) | tail) & 0x8080808080808080
+// It takes the results of dateDigits. For other years, beyond is not 0.
+func calendarPlace(head, tail uint64) (place, beyond uint64) {
 	pairs := head*10 + head>>8
 	year, month, day := pairs&0xff*100+pairs>>16&0xff-firstYear, pairs>>40&0xff, (tail*10+tail>>8)&0xff
-	return year<<9 | month<<5 | day, stray|year/calendarYears|month>>4|day>>5 == 0
+	return year<<9 | month<<5 | day, year/calendarYears | month>>4 | day>>5
+}
+
+// strays is 0 if the text has that form. It stands apart so that both functions are inlined.
+func strays(head, tail uint64) uint64 {
+	return ((head + 0x7f76767f76767676) | head | (tail + 0x7676) | tail) & 0x8080808080808080
 }
 
 // find is like findShort.
@@ -39,9 +43,10 @@ func (c *calendar) find(out []uint16, buf []byte, cells []values.Span) int {
 		if cell.Len != dateLen {
 			return i
 		}
-		place, ok := calendarPlace(dateDigits((*[dateLen]byte)(buf[cell.Start : int(cell.Start)+dateLen])))
+		head, tail := dateDigits((*[dateLen]byte)(buf[cell.Start : int(cell.Start)+dateLen]))
+		place, beyond := calendarPlace(head, tail)
 		index := c[uint16(place)]
-		if !ok || index == 0 {
+		if beyond|strays(head, tail) != 0 || index == 0 {
 			return i
 		}
 		out[i] = index - 1
@@ -64,7 +69,8 @@ func (d *dictionary) noteDay(buf []byte) {
 		if len(text) != dateLen {
 			continue
 		}
-		if place, ok := calendarPlace(dateDigits((*[dateLen]byte)(text))); ok {
+		head, tail := dateDigits((*[dateLen]byte)(text))
+		if place, beyond := calendarPlace(head, tail); beyond|strays(head, tail) == 0 {
 			d.calendar[place] = uint16(i + 1)
 		}
 	}

@@ -43,6 +43,7 @@ type Column struct {
 	physical   parquet.Type
 	syntax     *values.Syntax
 	parse      values.Parser
+	run        values.Run // may be nil
 	maxEntries int
 	maxLevels  int
 	scratch    *Scratch
@@ -57,6 +58,9 @@ type Column struct {
 	dictionary    dictionary
 	waiting       []page
 	waitingLevels []byte
+
+	// verbatim is how many more pages go uncompressed, after one that hardly shrank.
+	verbatim int
 
 	// progress is the share of the group's text that has been added.
 	progress float64
@@ -75,7 +79,7 @@ func NewColumn(leaf Leaf, syntax *values.Syntax, leaves int, scratch *Scratch) *
 		dictionary: dictionary{seed: maphash.MakeSeed()},
 	}
 	if !leaf.Type.IsText() {
-		c.parse = syntax.Parser(leaf.Type)
+		c.parse, c.run = syntax.Parser(leaf.Type), leaf.Type.Run()
 	}
 	return c
 }
@@ -84,7 +88,7 @@ func NewColumn(leaf Leaf, syntax *values.Syntax, leaves int, scratch *Scratch) *
 func (c *Column) Reset() {
 	c.chunk, c.bounds = Chunk{Bytes: c.chunk.Bytes[:0]}, bounds{}
 	c.useDictionary = c.physical != parquet.Types.Boolean && !c.Type.IsWide()
-	c.progress = 0
+	c.progress, c.verbatim = 0, 0
 	c.dictionary.reset()
 	c.waiting, c.waitingLevels = c.waiting[:0], c.waitingLevels[:0]
 }
@@ -107,7 +111,7 @@ func (c *Column) Levels(rep, def uint8, count int) {
 
 // Values adds cells, and returns the indexes of those that it left out: nulls, and
 // text that is not of the column's type. The result is valid until the next call on
-// any column. buf is the same throughout a chunk, and has 32 bytes of spare capacity.
+// any column. buf is the same throughout a chunk, and has 64 bytes of spare capacity.
 func (c *Column) Values(buf []byte, cells []values.Span) []int32 {
 	c.scratch.skipped = c.scratch.skipped[:0]
 	if len(cells) > 0 {
@@ -220,6 +224,17 @@ func appendText(dst, text []byte) []byte {
 	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(text))), text...)
 }
 
+// shortText bytes are copied whatever a text's length, which saves a mispredicted branch.
+const shortText = 48
+
+func putShortText(dst *[4 + shortText]byte, text []byte) {
+	src := (*[shortText]byte)(text[:shortText])
+	binary.LittleEndian.PutUint32(dst[:], uint32(len(text)))
+	*(*[16]byte)(dst[4:]) = [16]byte(src[:])
+	*(*[16]byte)(dst[20:]) = [16]byte(src[16:])
+	*(*[16]byte)(dst[36:]) = [16]byte(src[32:])
+}
+
 func (c *Column) addTexts(buf []byte, cells []values.Span, from int) {
 	plain := c.plain
 	for i := from; i < len(cells); i++ {
@@ -228,7 +243,12 @@ func (c *Column) addTexts(buf []byte, cells []values.Span, from int) {
 			continue
 		}
 		text := cells[i].In(buf)
-		plain = appendText(plain, text)
+		if end := len(plain) + 4 + shortText; len(text) <= shortText && end <= cap(plain) {
+			putShortText((*[4 + shortText]byte)(plain[len(plain):end]), text)
+			plain = plain[:len(plain)+4+len(text)]
+		} else {
+			plain = appendText(plain, text)
+		}
 		if !c.bounds.surelyHolds(text) {
 			c.bounds.addText(text)
 		}
@@ -239,6 +259,12 @@ func (c *Column) addTexts(buf []byte, cells []values.Span, from int) {
 func (c *Column) addNumbers(buf []byte, cells []values.Span, from int) {
 	numbers, parse := slices.Grow(c.numbers, len(cells)-from), c.parse
 	for i := from; i < len(cells); i++ {
+		if cells[i].Len >= 0 && c.run != nil {
+			taken := c.run(numbers[len(numbers):cap(numbers)], buf, cells[i:])
+			if numbers, i = numbers[:len(numbers)+taken], i+taken; i == len(cells) {
+				break
+			}
+		}
 		if cells[i].Len >= 0 {
 			if number, ok := parse(cells[i].In(buf)); ok {
 				numbers = append(numbers, number)

@@ -40,6 +40,7 @@ type dictionary struct {
 	entries []entry
 	numbers []uint64 // each entry's parsed value
 	bytes   int
+	longest int32
 	indexes []uint16 // of every value in the chunk
 
 	calendar    *calendar
@@ -47,7 +48,7 @@ type dictionary struct {
 }
 
 func (d *dictionary) reset() {
-	d.useCalendar = false
+	d.useCalendar, d.longest = false, 0
 	d.slots = append(d.slots[:0], make([]uint16, firstSlots)...)
 	d.entries, d.numbers, d.indexes, d.bytes = d.entries[:0], d.numbers[:0], d.indexes[:0], 0
 }
@@ -135,7 +136,7 @@ func (d *dictionary) lookUp(buf []byte, cells []values.Span, i int, skipped *[]i
 func (d *dictionary) insert(e entry) {
 	d.indexes = append(d.indexes, uint16(len(d.entries)))
 	d.entries = append(d.entries, e)
-	d.bytes += int(e.span.Len)
+	d.bytes, d.longest = d.bytes+int(e.span.Len), max(d.longest, e.span.Len)
 	// Collisions are mispredicted branches, so slots stay mostly empty.
 	first := len(d.entries) - 1
 	if len(d.entries)*8 > len(d.slots) && len(d.slots) < 1<<17 {

@@ -8,6 +8,12 @@ import (
 )
 
 func TestDictionaryNumbersTextsLikeAMap(t *testing.T) {
+	for _, longest := range []int32{8, 9, 29} {
+		checkDictionary(t, longest)
+	}
+}
+
+func checkDictionary(t *testing.T, longest int32) {
 	r := rand.New(rand.NewPCG(1, 1))
 	buf := make([]byte, 600, 700)
 	for i := range buf {
@@ -17,7 +23,7 @@ func TestDictionaryNumbersTextsLikeAMap(t *testing.T) {
 	column.Reset()
 	d, want := &column.dictionary, map[string]uint16{}
 	for range 30000 {
-		cells := []values.Span{{Start: r.Int32N(int32(len(buf)) - 30), Len: r.Int32N(30)}}
+		cells := []values.Span{{Start: r.Int32N(int32(len(buf)) - 30), Len: r.Int32N(longest + 1)}}
 		text := string(cells[0].In(buf))
 		index, known := want[text]
 		var portable [1]uint16

@@ -78,3 +78,58 @@ collision:
 	JNE  probe
 	XORQ AX, AX
 	JMP  probe
+
+// The same for a dictionary whose texts each fit one word.
+//
+// func findWordsBMI2(out []uint16, buf []byte, cells []values.Span, slots []uint16, entries []entry, shift uint) int
+TEXT ·findWordsBMI2(SB), NOSPLIT, $0-136
+	MOVQ out_base+0(FP), DI
+	MOVQ buf_base+24(FP), R11
+	MOVQ buf_len+32(FP), R12
+	MOVQ cells_base+48(FP), SI
+	MOVQ slots_base+72(FP), R8
+	MOVQ shift+120(FP), R9
+	SUBQ $8, R12
+	XORQ CX, CX
+	JMP  more
+
+cell:
+	MOVL  (SI)(CX*8), AX
+	MOVL  4(SI)(CX*8), DX
+	CMPL  DX, $8
+	JHI   done
+	CMPQ  AX, R12
+	JHI   done
+	LEAL  (DX*8), BX
+	BZHIQ BX, (R11)(AX*1), R10
+	MOVQ  R10, AX
+	IMULQ factors<>+0(SB), AX
+	SHRXQ R9, AX, AX
+
+probe:
+	MOVWLZX (R8)(AX*2), BX
+	SUBL    $1, BX
+	JCS     done
+	MOVW    BX, (DI)(CX*2)
+	SHLQ    $5, BX
+	ADDQ    entries_base+96(FP), BX
+	CMPQ    R10, (BX)
+	JNE     collision
+	CMPL    DX, 28(BX)
+	JNE     collision
+	INCQ    CX
+
+more:
+	CMPQ CX, cells_len+56(FP)
+	JLT  cell
+
+done:
+	MOVQ CX, ret+128(FP)
+	RET
+
+collision:
+	INCQ AX
+	CMPQ AX, slots_len+80(FP)
+	JNE  probe
+	XORQ AX, AX
+	JMP  probe

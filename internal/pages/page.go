@@ -94,11 +94,12 @@ func (c *Column) writePage(body []byte, kind pageKind, details ...int) {
 	const nextInt32, structType, stop = 0x15, 0x0c, 0
 	s := c.scratch
 	s.body = body
-	s.compressed = s2.EncodeSnappy(slices.Grow(s.compressed[:0], s2.MaxEncodedLen(len(body))), body)
+	verbatim := c.compress(body, kind)
+	size := len(s.compressed) + len(verbatim)
 
 	const longestHeader = 48
-	out := reserve(c.chunk.Bytes, longestHeader+len(s.compressed), c.progress)
-	for _, v := range [...]int{kind.number, len(body), len(s.compressed)} {
+	out := reserve(c.chunk.Bytes, longestHeader+size, c.progress)
+	for _, v := range [...]int{kind.number, len(body), size} {
 		out = binary.AppendVarint(append(out, nextInt32), int64(v))
 	}
 	out = append(out, byte(kind.field-3)<<4|structType)
@@ -107,6 +108,25 @@ func (c *Column) writePage(body []byte, kind pageKind, details ...int) {
 	}
 	out = append(out, stop, stop)
 	c.chunk.uncompressed += int64(len(out) - len(c.chunk.Bytes) + len(body))
-	out = append(out, s.compressed...)
-	c.chunk.Bytes = out
+	c.chunk.Bytes = append(append(out, s.compressed...), verbatim...)
+}
+
+// compress puts the start of body's Snappy form in the scratch space, and returns the rest.
+// Hashes, random numbers and packed indexes cost more to compress and to decode than they save.
+func (c *Column) compress(body []byte, kind pageKind) []byte {
+	const leastSaving, untriedPages, shortestTrial = 8, 7, 1 << 10
+	s := c.scratch
+	if c.verbatim > 0 && len(body) >= shortestTrial {
+		c.verbatim--
+		last := uint32(len(body) - 1)
+		width := (bits.Len32(last) + 7) / 8
+		literal := append(binary.AppendUvarint(s.compressed[:0], uint64(len(body))), byte(59+width)<<2)
+		s.compressed = binary.LittleEndian.AppendUint32(literal, last)[:len(literal)+width]
+		return body
+	}
+	s.compressed = s2.EncodeSnappy(slices.Grow(s.compressed[:0], s2.MaxEncodedLen(len(body))), body)
+	if kind == dataPage && len(body) >= shortestTrial && len(s.compressed) > len(body)-len(body)/leastSaving {
+		c.verbatim = untriedPages
+	}
+	return nil
 }

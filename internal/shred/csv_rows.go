@@ -180,23 +180,15 @@ func (r *csvRows) gather(text []byte, offset int32, column int) []values.Span {
 	if len(r.rows) == 0 {
 		return nil
 	}
-	cells, separators := r.cells, r.scanner.Separators[column:]
 	empty := int32(0)
 	if r.dialect.Null == "" && !r.dialect.SkipSpace {
 		empty = -1
 	}
-	for i, row := range r.rows {
-		pair := separators[row.First:][:2]
-		length := pair[1] - pair[0] - 1
-		if length == 0 {
-			length = empty
-		}
-		cells[i] = values.Span{Start: pair[0] + 1 - offset, Len: length}
-	}
+	csvscan.Gather(r.cells, r.scanner.Separators[column:], r.rows, offset, empty)
 	if r.special && !r.bare[column] {
 		r.decode(text, column)
 	}
-	return cells
+	return r.cells
 }
 
 func (r *csvRows) decode(text []byte, column int) {

@@ -56,15 +56,7 @@ func (s *Syntax) Parser(t Type) Parser {
 	case 0:
 		return s.declared(t)
 	case Int:
-		return func(text []byte) (uint64, bool) {
-			if n := uint(len(text)); n-1 < 8 && cap(text) >= 8 && text[0] != '0' {
-				word := (binary.LittleEndian.Uint64(text[:8]) ^ zeros) << ((64 - 8*n) & 63)
-				if nonDigits(word) == 0 {
-					return eightDigits(word), true
-				}
-			}
-			return parseInt(trim(text))
-		}
+		return func(text []byte) (uint64, bool) { return parseInt(trim(text)) }
 	case Float:
 		return func(text []byte) (uint64, bool) { return parseFloat(trim(text), s.JSON) }
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 // checkNumber holds the fast parsers to strconv and math/big.
 func checkNumber(t *testing.T, text string) {
 	t.Helper()
+	checkRuns(t, text)
 	padded := append([]byte(text), "12345678"...)[:len(text)]
 	n, err := strconv.ParseInt(text, 10, 64)
 	isInt := err == nil && strconv.FormatInt(n, 10) == text
@@ -35,6 +37,46 @@ func checkNumber(t *testing.T, text string) {
 		got.Add(got, new(big.Int).SetUint64(lo))
 		if parsed && want.Cmp(new(big.Rat).SetFrac(got, big.NewInt(1000))) != 0 {
 			t.Fatalf("decimal %q: got %v thousandths", text, got)
+		}
+	}
+}
+
+// checkRuns holds each Run to its Parser, whatever follows the text, and reports whether any took it.
+func checkRuns(t *testing.T, text string) (taken bool) {
+	t.Helper()
+	for _, reading := range []Readings{Int, Float, ISO & Stamps, DMYStamp, ISO & Zoned} {
+		for _, after := range []string{"1", ".5", "Z", ","} {
+			buf := []byte(text + strings.Repeat(after, runPadding))[:len(text)]
+			var got [1]uint64
+			if (Type{Reading: reading}).Run()(got[:], buf, []Span{{Len: int32(len(text))}}) == 0 {
+				continue
+			}
+			taken = true
+			if want, ok := (&Syntax{}).Parser(Type{Reading: reading})(buf); !ok || got[0] != want {
+				t.Fatalf("%q as %b: the run gives %#x, and the parser %#x, %v", text, reading, got[0], want, ok)
+			}
+		}
+	}
+	return taken
+}
+
+func TestRunsMatchTheParsers(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	for _, usual := range []string{
+		"0", "-7", "12345678", "-9223372036854775807", "0.5", "-0.0", "1234567.12345678", "0.4408259666847133",
+		"2024-02-29 23:59:59", "0001-01-01T00:00:00.5", "1969-12-31T10:30:00.123456Z",
+	} {
+		if !checkRuns(t, usual) {
+			t.Errorf("no run takes %q", usual)
+		}
+		for range 3000 {
+			text := []byte(usual)
+			for range 1 + r.IntN(2) {
+				const letters = "0123456789001-.:+ TZe/\xff"
+				at := r.IntN(len(text) + 1)
+				text = slices.Replace(text, at, min(at+r.IntN(3), len(text)), letters[r.IntN(len(letters))])
+			}
+			checkRuns(t, string(text))
 		}
 	}
 }
