@@ -3,6 +3,7 @@ package columnizer_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -107,6 +108,7 @@ var refused = []example{
 	{"half a UTF-16 pair", "t.csv", "", "\xff\xfea\x00\n\x00\x00\xd8\n\x00", "`encoding`"},
 	{"cut gzip", "t.csv.gz", "", gzipped("a,b\n1,x\n")[:20], "gzip"},
 	{"Parquet", "000000_0", "", "PAR1\x15\x00\x15", "Parquet"},
+	{"one unit", "t.csv", "", "a,b,c\n,$,\nx,1,y\nx,3,z\n", "line 2|`skip_lines`"},
 	{"units", "t.csv", "", "a,b\nkg,m\n1,2\n3,4\n", "line 2|`skip_lines`"},
 	{"totals", "t.csv", "", "a,b\n1,2\n3,4\nTotal,6\n", "`skip_footer`"},
 	{"header in doubt", "t.csv", "", "bob,2000\nal,3500\n", "`header`"},
@@ -189,4 +191,18 @@ func FuzzConvert(f *testing.F) {
 			t.Fatalf("read %d rows, want %d", got, rows)
 		}
 	})
+}
+
+func TestExplainPointsOutBareLastRows(t *testing.T) {
+	for source, want := range map[string]string{
+		"a,b,c\r\n1,2,\r\n,,\r\n,,\r\n": "`skip_footer` = 2",
+		"a;b\n1;2\n;":                   "`skip_footer` = 1",
+		"a,b,c\n,,\n1,,\n":              "",
+	} {
+		w := mustConvert(t, "t.csv", source, schema.Rule{})
+		settings, _ := w.table.Explain(w.profile, schema.Rule{})
+		if got := fmt.Sprint(settings); !strings.Contains(got, want) || strings.Contains(got, "skip_footer") != (want != "") {
+			t.Errorf("%q: %s", source, got)
+		}
+	}
 }

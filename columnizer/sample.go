@@ -37,14 +37,14 @@ func (c *Columnizer) Sample(ctx context.Context, key string, src io.ReaderAt, si
 	if !o.head.Complete {
 		records = records[:wholeRecords(records, p.Dialect)]
 	}
-	total, err := c.survey(ctx, p, bytes.NewReader(records))
+	ending, err := c.survey(ctx, p, bytes.NewReader(records))
 	if !o.head.Complete {
-		total = ""
+		ending = sniff.Ending{}
 	}
 	if err == nil && tail != nil && !o.head.Complete && (schema.Plan{Dialect: p.Dialect}).Seekable() {
-		total, err = c.surveyTail(ctx, p, tail)
+		ending, err = c.surveyTail(ctx, p, tail)
 	}
-	return conclude(*p, total, err)
+	return conclude(*p, ending, err)
 }
 
 // exactly is a section whose source must not end before it does.
@@ -90,27 +90,27 @@ func wholeRecords(text []byte, d schema.Dialect) int {
 }
 
 // surveyTail adds the tail's evidence only if it parses cleanly, since it may start inside quotes.
-func (c *Columnizer) surveyTail(ctx context.Context, p *schema.Profile, tail []byte) (totalLabel string, err error) {
+func (c *Columnizer) surveyTail(ctx context.Context, p *schema.Profile, tail []byte) (sniff.Ending, error) {
 	tail = tail[:textio.FooterStart(tail, p.Dialect.SkipFooter)]
 	first := bytes.IndexAny(tail, "\r\n")
 	if first < 0 || p.Dialect.Escape != 0 && p.Dialect.Quote == 0 {
-		return "", nil
+		return sniff.Ending{}, nil
 	}
 	tail = tail[first+1:]
 	scanner := csvscan.NewScanner(p.Dialect.Dialect, 1)
 	if scanner.Scan(tail, 0, len(tail), true) != len(tail) || scanner.Strays() > 0 {
-		return "", nil
+		return sniff.Ending{}, nil
 	}
 	strict := *p
 	strict.Rule.OnBadRow = ""
-	surveyor, totalLabel := shred.NewSurveyor(strict), sniff.TotalLabel(tail, p.Dialect)
+	surveyor, ending := shred.NewSurveyor(strict), sniff.EndingOf(tail, p.Dialect)
 	surveyor.Start(tail)
-	err = c.workers.run(ctx, func() bool { return false }, surveyor.Step)
+	err := c.workers.run(ctx, func() bool { return false }, surveyor.Step)
 	if _, unclean := errors.AsType[*shred.Error](err); unclean {
-		return "", nil
+		return sniff.Ending{}, nil
 	}
 	if err != nil {
-		return "", err
+		return sniff.Ending{}, err
 	}
-	return totalLabel, addEvidence(p, surveyor.Evidence())
+	return ending, addEvidence(p, surveyor.Evidence())
 }

@@ -34,8 +34,8 @@ func (c *Columnizer) Survey(ctx context.Context, key string, src io.Reader, rule
 	}
 	defer o.raw.Close()
 	body := io.MultiReader(bytes.NewReader(o.body()), o.rest)
-	total, err := c.survey(ctx, &o.profile, body)
-	return conclude(o.profile, total, err)
+	ending, err := c.survey(ctx, &o.profile, body)
+	return conclude(o.profile, ending, err)
 }
 
 func (o *opened) body() []byte {
@@ -45,27 +45,27 @@ func (o *opened) body() []byte {
 	return o.head.Text[o.profile.Body.Offset:]
 }
 
-func conclude(p schema.Profile, totalLabel string, err error) (schema.Profile, error) {
+func conclude(p schema.Profile, ending sniff.Ending, err error) (schema.Profile, error) {
 	if err != nil {
 		return schema.Profile{}, err
 	}
-	if err := sniff.RefuseTotals(p, totalLabel); err != nil {
+	if err := ending.Apply(&p); err != nil {
 		return schema.Profile{}, &InputError{Message: err.Error()}
 	}
 	return p, nil
 }
 
-// survey adds the evidence of whole records to p. It returns the label of a row of totals at their end.
-func (c *Columnizer) survey(ctx context.Context, p *schema.Profile, records io.Reader) (totalLabel string, err error) {
+// survey adds the evidence of whole records to p.
+func (c *Columnizer) survey(ctx context.Context, p *schema.Profile, records io.Reader) (ending sniff.Ending, err error) {
 	sniffed := *p
 	pipe := pipeline[shred.Surveyor]{
 		Columnizer: c, dialect: p.Dialect, size: c.groupSize(1), at: p.Body,
 		newPass: func() shred.Surveyor { return shred.NewSurveyor(sniffed) },
-		before:  func(text []byte) { totalLabel = sniff.TotalLabel(text, sniffed.Dialect) },
+		before:  func(text []byte) { ending = sniff.EndingOf(text, sniffed.Dialect) },
 		deliver: func(s shred.Surveyor, _, _ int64) error { return addEvidence(p, s.Evidence()) },
 	}
 	err = pipe.run(ctx, records)
-	return totalLabel, err
+	return ending, err
 }
 
 func addEvidence(p *schema.Profile, evidence []schema.Evidence) error {

@@ -52,6 +52,9 @@ func (t Table) settings(p Profile, rule Rule) []report.Setting {
 	}
 	if d.SkipFooter > 0 {
 		add("skip_footer", strconv.Itoa(d.SkipFooter), true, "")
+	} else if p.BareLastRows > 0 {
+		add("skip_footer", "0", rule.SkipFooter != nil, fmt.Sprintf(
+			"the last rows hold only delimiters, and are kept as rows of nulls; `skip_footer` = %d drops them", p.BareLastRows))
 	}
 	if p.delimited() {
 		const fits = "gives the first rows the same number of fields"

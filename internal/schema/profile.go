@@ -73,6 +73,8 @@ type Profile struct {
 	First     []string `json:"first,omitempty"`
 	Header    Verdict  `json:"header,omitempty"`
 	HeaderWhy string   `json:"header_why,omitempty"`
+	// BareLastRows counts the rows of nothing but delimiters at the end, where that was seen.
+	BareLastRows int `json:"bare_last_rows,omitempty"`
 	// Columns is the evidence from Body on.
 	Columns []Evidence `json:"columns,omitempty"`
 }

@@ -1,13 +1,11 @@
 package sniff
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/colcache/colcache/internal/schema"
-	"github.com/colcache/colcache/internal/textio"
 )
 
 const (
@@ -66,7 +64,9 @@ func (s *sniffer) refuseHeadings(l layout, verdict schema.Verdict) error {
 		return nil
 	}
 	for i := min(mostHeadings, len(l.rows)-3); i > 0; i-- {
-		if c := s.compare(l.rows[i], l.rows[i+1:]); c.unlike > 1 && c.like == 0 && s.allHeadings(l.rows[1:i], l.rows[i+1:]) {
+		c := s.compare(l.rows[i], l.rows[i+1:])
+		loneUnit := c.unlike == 1 && l.rows[i].filled() == 1 && l.width > 2
+		if (c.unlike > 1 || loneUnit) && c.like == 0 && s.allHeadings(l.rows[1:i], l.rows[i+1:]) {
 			return fmt.Errorf("line %d has words over columns of numbers or dates, like units or a second header; "+
 				"set `skip_lines` to %d if it is the header, to %d with `header` = false and `columns` if it is not, %s",
 				line(i), line(i)-1, line(i), keep)
@@ -77,39 +77,4 @@ func (s *sniffer) refuseHeadings(l layout, verdict schema.Verdict) error {
 
 func (s *sniffer) allHeadings(rows, body []row) bool {
 	return !slices.ContainsFunc(rows, func(r row) bool { return s.compare(r, body).like > 0 })
-}
-
-// TotalLabel returns the first cell of the last line of a source, if it says that the
-// line holds totals, and no other line of this final piece of text does.
-func TotalLabel(final []byte, d schema.Dialect) string {
-	const longestLabel = 32
-	start := textio.FooterStart(final, 1)
-	around := " \"" + string(rune(d.Delimiter))
-	line := bytes.TrimLeft(final[start:], around)
-	label := line[:min(len(line), longestLabel)]
-	if end := bytes.IndexAny(label, around[1:]+"\r\n"); end >= 0 {
-		label = label[:end]
-	}
-	words := []string{"total", "totals", "grand total", "sum", "summe", "gesamt", "insgesamt", "totale", "totaal", "合計", "合计", "итого"}
-	if !slices.Contains(words, strings.ToLower(strings.TrimRight(string(label), ": "))) {
-		return ""
-	}
-	for line := range bytes.Lines(final[:start]) {
-		if bytes.HasPrefix(bytes.TrimLeft(line, around), label) {
-			return ""
-		}
-	}
-	return string(label)
-}
-
-// RefuseTotals refuses a row of totals whose label would turn a typed column to text.
-func RefuseTotals(p schema.Profile, label string) error {
-	spoilt := func(e schema.Evidence) bool {
-		return e.Lost != 0 && strings.TrimSpace(e.Odd) == strings.TrimSpace(label)
-	}
-	if label == "" || p.Dialect.Format != schema.CSV || p.Rule.SkipFooter != nil || p.Rule.OnBadRow != "" ||
-		!slices.ContainsFunc(p.Columns, spoilt) {
-		return nil
-	}
-	return fmt.Errorf("the last row, %q, looks like totals; set `skip_footer` to 1, or to 0 to keep it as data", label)
 }
