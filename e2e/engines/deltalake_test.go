@@ -35,3 +35,19 @@ func TestDeltalakeCommitsUnderALoopingReader(t *testing.T) {
 		return node.Value(duck.Digest(duck.Parquet(expected))), true
 	}}.Run(node)
 }
+
+func TestPrefixedDecimalsAndPageChecksums(t *testing.T) {
+	dir := t.TempDir()
+	if output, err := exec.CommandContext(t.Context(), testenv.Program(t, "COLCACHE_PYTHON"), "testdata/delta_encodings.py", dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	node := suite.MountDir(t, dir)
+	digest := func(table string) string {
+		return duck.Digest(duck.Parquet(node.Path("@tables/" + table + "/current/*.parquet")))
+	}
+	for _, table := range []string{"sound/pages-v1", "sound/pages-v2"} {
+		node.Want(digest(table), node.Value(duck.Digest(duck.Parquet(filepath.Join(dir, "expected.parquet")))))
+	}
+	node.WantFailure(digest("rotten"))
+	rig.WantMatch(t, "explain", node.Run("explain", node.Path("@tables/rotten")), `rotten/data.parquet.*fails its checksum`)
+}

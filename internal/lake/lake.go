@@ -70,6 +70,12 @@ type Field struct {
 	Default scalar.Scalar
 }
 
+// Hashable reports whether the field can have a bloom filter.
+func (f Field) Hashable() bool {
+	id := f.Type.ID()
+	return id == arrow.STRING || id == arrow.BINARY || id == arrow.INT32 || id == arrow.INT64
+}
+
 // Slice is one data file with whatever changes its rows.
 type Slice struct {
 	// Name is the same for all versions of the slice, and unique in a snapshot.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -14,6 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
 const (
@@ -52,6 +54,7 @@ func guarded[T any](read func() (T, error)) (result T, err error) {
 }
 
 type scanner struct {
+	source    *chunkSource
 	file      *pqarrow.FileReader
 	fields    []Field
 	schema    *arrow.Schema
@@ -64,8 +67,9 @@ type scanner struct {
 	readers   []*pqarrow.ColumnReader // of that group; nil for a field not stored
 }
 
-func newScanner(source io.ReaderAt, size int64, fields []Field, constants map[string]scalar.Scalar) (*scanner, error) {
-	reader, err := openParquet(io.NewSectionReader(source, 0, size))
+func newScanner(content io.ReaderAt, size int64, fields []Field, constants map[string]scalar.Scalar) (*scanner, error) {
+	source := &chunkSource{SectionReader: io.NewSectionReader(content, 0, size)}
+	reader, err := openParquet(source)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +78,7 @@ func newScanner(source io.ReaderAt, size int64, fields []Field, constants map[st
 		return nil, errors.New("the file has no field ids, and the table maps no names to them")
 	}
 	s := &scanner{
-		file: reader, fields: fields, schema: Schema(fields), constants: constants,
+		source: source, file: reader, fields: fields, schema: Schema(fields), constants: constants,
 		stored: Locate(fields, columns), leaves: map[int]bool{},
 	}
 	for i, field := range fields {
@@ -122,14 +126,14 @@ func (s *scanner) wantAll(column pqarrow.SchemaField) {
 
 // openParquet reads a file by its Parquet types alone, and INT96 as its twelve
 // bytes: as nanoseconds, the common 9999-12-31 would be out of range.
-func openParquet(source *io.SectionReader) (*pqarrow.FileReader, error) {
+func openParquet(source *chunkSource) (*pqarrow.FileReader, error) {
 	reader, err := file.NewParquetReader(source)
 	if err != nil {
 		return nil, err
 	}
 	footer := reader.MetaData()
 	footer.FileMetaData.KeyValueMetadata = nil
-	if retypeInt96(footer) {
+	if retyped, wrapped := retypeInt96(footer), wrapOldElements(footer); retyped || wrapped {
 		encoded, err := footer.Serialize(context.Background())
 		if err != nil {
 			return nil, err
@@ -165,6 +169,30 @@ func retypeInt96(footer *metadata.FileMetaData) (found bool) {
 			}
 		}
 	}
+	return found
+}
+
+// wrapOldElements gives a level of its own to a list or map that is itself the repeated
+// element of a list, as Hudi writes them. arrow-go would take it for a struct. No page changes.
+func wrapOldElements(footer *metadata.FileMetaData) (found bool) {
+	elements := footer.FileMetaData.Schema
+	repeats := func(i int) bool {
+		return parquet.Repetition(elements[i].GetRepetitionType()) == parquet.Repetitions.Repeated
+	}
+	holds := func(i int, kinds ...schema.ConvertedType) bool {
+		return elements[i].GetNumChildren() == 1 && repeats(i+1) && slices.Contains(kinds, schema.ConvertedType(elements[i].GetConvertedType()))
+	}
+	for i := 1; i+2 < len(elements); i++ {
+		if !holds(i, schema.ConvertedTypes.List) || !holds(i+1, schema.ConvertedTypes.List, schema.ConvertedTypes.Map) {
+			continue
+		}
+		wrapper, element := *elements[i+1], elements[i+1]
+		wrapper.Name, wrapper.ConvertedType, wrapper.LogicalType, wrapper.FieldID = "list", nil, nil, nil
+		element.RepetitionType = new(*element.RepetitionType)
+		*element.RepetitionType = 0 // required
+		elements, found = slices.Insert(elements, i+1, &wrapper), true
+	}
+	footer.FileMetaData.Schema = elements
 	return found
 }
 
@@ -205,10 +233,17 @@ func (s *scanner) next(ctx context.Context) (arrow.RecordBatch, error) {
 func (s *scanner) startGroup(ctx context.Context) (err error) {
 	group := s.nextGroup
 	s.nextGroup++
-	s.rowsLeft = s.file.ParquetReader().MetaData().RowGroups[group].NumRows
+	reader := s.file.ParquetReader()
+	s.rowsLeft = reader.MetaData().RowGroups[group].NumRows
+	if s.rowsLeft <= 0 {
+		return nil
+	}
+	if err := s.source.prepare(reader, group, s.leaves); err != nil {
+		return err
+	}
 	s.readers = make([]*pqarrow.ColumnReader, len(s.fields))
 	for i, index := range s.stored {
-		if index < 0 || s.rowsLeft == 0 {
+		if index < 0 {
 			continue
 		}
 		if s.readers[i], err = s.file.GetFieldReader(ctx, index, s.leaves, []int{group}); err != nil {

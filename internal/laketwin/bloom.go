@@ -19,11 +19,6 @@ const (
 	maxBloomBytes   = 16 << 20
 )
 
-func hashable(dataType arrow.DataType) bool {
-	id := dataType.ID()
-	return id == arrow.STRING || id == arrow.BINARY || id == arrow.INT32 || id == arrow.INT64
-}
-
 // bloom is one row group's filter. Its size follows from the rows alone, so a
 // twin can be laid out before any key is read.
 type bloom struct{ filter metadata.BloomFilterBuilder }

@@ -35,7 +35,7 @@ func (c *constants) group(ctx context.Context, rows int64) (group, error) {
 	for leaf, chunk := range head.footer.RowGroups[0].Columns {
 		// Both have the same dictionary, of one value, so the run's data pages can follow the head's.
 		sum, run := chunk.MetaData, c.run.footer.RowGroups[0].Columns[leaf].MetaData
-		dictionary := run.DataPageOffset - chunkStart(c.run.footer, 0, leaf)
+		dictionary := run.DataPageOffset - lake.ChunkStart(c.run.footer, 0, leaf)
 		head.chunks[leaf] = slices.Concat(head.chunks[leaf], bytes.Repeat(c.run.chunks[leaf][dictionary:], int(repeats)))
 		sum.NumValues += repeats * run.NumValues
 		sum.TotalCompressedSize = int64(len(head.chunks[leaf]))

@@ -12,6 +12,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/colcache/colcache/internal/lake"
 )
 
 const (
@@ -83,7 +85,7 @@ func encodeGroup(columns *arrow.Schema, batches []arrow.RecordBatch, properties 
 	}
 	encoded := group{footer: footer}
 	for leaf, chunk := range footer.RowGroups[0].Columns {
-		start := chunkStart(footer, 0, leaf)
+		start := lake.ChunkStart(footer, 0, leaf)
 		encoded.chunks = append(encoded.chunks, file[start:start+chunk.MetaData.TotalCompressedSize])
 		// The writer lists these in the order of a Go map.
 		slices.Sort(chunk.MetaData.Encodings)
@@ -110,14 +112,6 @@ func encodeSmallest(columns *arrow.Schema, batches []arrow.RecordBatch, ways []*
 		}
 	}
 	return best, nil
-}
-
-func chunkStart(footer *metadata.FileMetaData, group, leaf int) int64 {
-	chunk := footer.RowGroups[group].Columns[leaf].MetaData
-	if dictionary := chunk.GetDictionaryPageOffset(); dictionary > 0 && dictionary < chunk.DataPageOffset {
-		return dictionary
-	}
-	return chunk.DataPageOffset
 }
 
 // sumUp sets a footer's totals from its chunks.

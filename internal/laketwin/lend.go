@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
@@ -55,6 +56,9 @@ func (t *Twin) Lend(ctx context.Context, data objstore.Object) (*Lent, error) {
 		}
 		if err := l.check(index, data.Size); err != nil {
 			return nil, fmt.Errorf("%s is damaged: %w", data.Key, err)
+		}
+		if !l.isWidelyRead(index) {
+			return nil, fmt.Errorf("%w: not every engine reads its codec or encoding", ErrMustEncode)
 		}
 		if err := l.addGroup(ctx, lent, index); err != nil {
 			return nil, err
@@ -150,12 +154,20 @@ func (l *lender) check(index int, size int64) error {
 		if chunk.MetaData == nil || chunk.GetFilePath() != "" || chunk.CryptoMetadata != nil {
 			return fmt.Errorf("column %d of row group %d is encrypted or kept elsewhere", leaf, index)
 		}
-		start, length := chunkStart(l.source, index, leaf), chunk.MetaData.TotalCompressedSize
+		start, length := lake.ChunkStart(l.source, index, leaf), chunk.MetaData.TotalCompressedSize
 		if start <= 0 || length <= 0 || length > size-start || chunk.MetaData.NumValues < group.NumRows {
 			return fmt.Errorf("column %d of row group %d is not all there", leaf, index)
 		}
 	}
 	return nil
+}
+
+// isWidelyRead is false for Hadoop's LZ4, which DuckDB refuses, and for prefixed chunks, which Polars does.
+func (l *lender) isWidelyRead(index int) bool {
+	return !slices.ContainsFunc(l.leaves, func(leaf int) bool {
+		return leaf != notStored && (lake.IsPrefixed(l.source, index, leaf) ||
+			compress.Compression(l.source.RowGroups[index].Columns[leaf].MetaData.Codec) == compress.Codecs.Lz4)
+	})
 }
 
 func (l *lender) addGroup(ctx context.Context, lent *Lent, index int) error {
@@ -177,7 +189,7 @@ func (l *lender) addGroup(ctx context.Context, lent *Lent, index int) error {
 			nextMade++
 			continue
 		}
-		pieces = append(pieces, piece{start: chunkStart(l.source, index, from)})
+		pieces = append(pieces, piece{start: lake.ChunkStart(l.source, index, from)})
 		l.detach(index, from, l.footer.Schema.Column(leaf).ColumnPath())
 		ours.Columns = append(ours.Columns, l.source.RowGroups[index].Columns[from])
 	}
@@ -199,7 +211,7 @@ func (l *lender) detach(index, leaf int, path []string) {
 	chunk.OffsetIndexOffset, chunk.OffsetIndexLength, chunk.ColumnIndexOffset, chunk.ColumnIndexLength = nil, nil, nil, nil
 	meta := chunk.MetaData
 	meta.PathInSchema, meta.IndexPageOffset, meta.BloomFilterOffset, meta.BloomFilterLength = path, nil, nil, nil
-	if chunkStart(l.source, index, leaf) == meta.DataPageOffset {
+	if lake.ChunkStart(l.source, index, leaf) == meta.DataPageOffset {
 		meta.DictionaryPageOffset = nil
 	}
 	// The new footer says that bounds follow each type's order, which the source may not have said.

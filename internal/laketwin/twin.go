@@ -21,7 +21,7 @@ import (
 )
 
 // encoderVersion changes whenever the same slice would give other bytes.
-const encoderVersion = 1 + 1000*pages.PortableCompressor
+const encoderVersion = 2 + 1000*pages.PortableCompressor
 
 // A twin is declared before its slice is read. The factor covers zstd turning
 // into snappy, with room for gaps; the allowances cover files that are mostly metadata or runs.
@@ -56,7 +56,7 @@ func NewShape(fields []lake.Field, bloomColumn string) (*Shape, error) {
 		return nil, errors.New("the table has no columns")
 	}
 	for i, field := range fields {
-		if field.Name == bloomColumn && hashable(field.Type) {
+		if field.Name == bloomColumn && field.Hashable() {
 			s.bloom, s.bloomLeaf = i, new(s.parquet.ColumnIndexByNode(s.parquet.Root().Field(i)))
 		}
 	}

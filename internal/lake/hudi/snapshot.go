@@ -70,8 +70,10 @@ func (t *table) newSlicer(ctx context.Context, at moment, commits map[*instant]*
 
 // bloomColumn prefers the key's own column, which is the one that queries name.
 func (t *table) bloomColumn(schema *tableSchema) string {
-	if keys := t.config.keyFields; len(keys) == 1 && indexOf(schema.fields, keys[0]) >= 0 {
-		return keys[0]
+	if keys := t.config.keyFields; len(keys) == 1 {
+		if i := indexOf(schema.fields, keys[0]); i >= 0 && schema.fields[i].Hashable() {
+			return keys[0]
+		}
 	}
 	if t.config.metaFields {
 		return recordKeyField

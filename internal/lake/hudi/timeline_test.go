@@ -233,3 +233,13 @@ func TestBloomColumn(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyThatCannotBeHashedLeavesTheFilterToTheRecordKey(t *testing.T) {
+	table := newTable(t, 8, "hoodie.table.recordkey.fields=day")
+	file := table.base("f", 10, "a 1 old")
+	table.columns = append(table.columns, `day {"type":"int","logicalType":"date"}`)
+	table.commit(10, file)
+	if snapshot := table.snapshot(current); indexOf(snapshot.Fields, "day") < 0 || snapshot.BloomColumn != recordKeyField {
+		t.Errorf("the filter is on %q, of %v", snapshot.BloomColumn, snapshot.Fields)
+	}
+}

@@ -301,3 +301,20 @@ func TestPathBoundsNeverHideADelete(t *testing.T) {
 		t.Error("bounds above the file do not exclude it")
 	}
 }
+
+func TestFilesOfEveryVersionOutliveUpgrades(t *testing.T) {
+	w := create(t, 1, people)
+	upgrade := func(version int) {
+		check(t, w.Commit(t.Context(), func(tx *table.Transaction) error {
+			return errors.Join(tx.UpgradeFormatVersion(version), tx.SetProperties(iceberg.Properties{table.WriteDeleteModeKey: table.WriteModeMergeOnRead}))
+		}))
+	}
+	w.add(`[{"id": 1, "name": "a"}, {"id": 2, "name": "b"}, {"id": 3, "name": null}, {"id": 4, "name": "d"}]`)
+	upgrade(2)
+	w.deleteID(1)
+	check(t, w.DeleteEqual(t.Context(), `[{"name": null}]`, "name"))
+	upgrade(3)
+	w.add(`[{"id": 5, "name": "e"}, {"id": 6, "name": "f"}]`)
+	w.deleteID(5)
+	w.want("2|b", "4|d", "6|f")
+}
