@@ -46,7 +46,24 @@ func (v *View) lookupBroken(name string) (Node, bool) {
 	case ok && extension == "" && strings.Count(name, brokenName) <= brokenDepth:
 		return v.dirNode(name), true
 	case ok && slices.Contains(brokenExtensions, extension):
-		return Node{Path: name, Size: brokenSize, Stored: brokenSize, Modified: v.started, Version: brokenName, kind: brokenEntry}, true
+		return v.brokenFile(name), true
 	}
 	return Node{}, false
+}
+
+func (v *View) brokenFile(name string) Node {
+	return Node{Path: name, Size: brokenSize, Stored: brokenSize, Modified: v.started, Version: brokenName, kind: brokenEntry}
+}
+
+// standIn answers a stat that S3 would not, since engines skip such a name too.
+// The failure shows later, when the directory is listed or the file is opened.
+func (v *View) standIn(name string) (Node, bool) {
+	key, twins := cutTwinRoot(name)
+	entry, seen := v.source.LastSeen(key)
+	if seen && entry.Dir {
+		return v.dirNode(name), true
+	}
+	// A glob such as */data.csv lists no file. Where files are written, a guess would refuse a free name.
+	likely := (twins || v.writer == nil) && slices.ContainsFunc(brokenExtensions, func(extension string) bool { return strings.HasSuffix(name, extension) })
+	return v.brokenFile(name), seen || likely
 }

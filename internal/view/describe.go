@@ -41,7 +41,7 @@ func (v *View) Describe(ctx context.Context, name string) (report.Table, error) 
 	if len(sources) == 0 {
 		return report.Table{}, fmt.Errorf("%s has no text sources", name)
 	}
-	node, err := v.Lookup(ctx, name)
+	node, err := v.lookup(ctx, name)
 	if err != nil {
 		return report.Table{}, err
 	}

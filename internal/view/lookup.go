@@ -27,6 +27,16 @@ func cutTwinRoot(name string) (key string, twins bool) {
 
 // Lookup resolves one path. It never converts.
 func (v *View) Lookup(ctx context.Context, name string) (Node, error) {
+	node, err := v.lookup(ctx, name)
+	if err != nil && ctx.Err() == nil && !errors.Is(err, fs.ErrNotExist) && !inLake(name) {
+		if node, ok := v.standIn(name); ok {
+			return node, nil
+		}
+	}
+	return node, err
+}
+
+func (v *View) lookup(ctx context.Context, name string) (Node, error) {
 	key, twins := cutTwinRoot(name)
 	if key == "" {
 		return v.dirNode(name), nil

@@ -30,7 +30,7 @@ func (v *View) sourcesAt(ctx context.Context, names ...string) ([]objstore.Objec
 	var found []objstore.Object
 	for _, name := range names {
 		key, _ := cutTwinRoot(name)
-		node, err := v.Lookup(ctx, name)
+		node, err := v.lookup(ctx, name)
 		switch {
 		case err != nil:
 		case node.Dir:

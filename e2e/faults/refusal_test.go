@@ -1,0 +1,49 @@
+package faults
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/colcache/colcache/internal/duck"
+)
+
+// Engines skip what they cannot stat or list, so a refusal in the middle of a glob could lose rows in silence.
+func TestARefusalInTheMiddleOfAQueryLosesNoRow(t *testing.T) {
+	t.Parallel()
+	for name, relation := range map[string]func(mount string) string{
+		"twins":   func(mount string) string { return duck.Parquet(mount + "/@parquet/days/*/*.parquet") },
+		"sources": func(mount string) string { return duck.CSV(mount + "/days/*/*.csv") },
+		"named":   func(mount string) string { return duck.Parquet(mount + "/@parquet/days/*/a.csv.parquet") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, shape{files: 2, rows: 20, columns: 2})
+			for i := range 2 {
+				w.Put(sourceBucket, fmt.Sprintf("days/day=%d/a.csv", i), []byte(w.files[partKey(i)]))
+			}
+			node := w.mount("--metadata-ttl", "0s", "--no-fill")
+			query, want := "select sum(c0) from "+relation(node.Dir), w.answer("select sum(c0) from "+w.plain)
+			node.Want(query, want)
+			failed := 0
+			// Each step of a glob takes several requests, so every fifth is enough.
+			for at := int64(1); ; at += 5 {
+				var seen atomic.Int64
+				w.inject(func(*http.Request) bool { return seen.Add(1) == at }, refuse(http.StatusForbidden, "AccessDenied"))
+				if got := <-ask(t, node, query); strings.Contains(got, "Error") {
+					failed++
+				} else if got != want {
+					t.Errorf("with request %d refused the sum is %s, want %s", at, got, want)
+				}
+				if seen.Load() < at {
+					break
+				}
+			}
+			if failed == 0 {
+				t.Error("no refusal was felt")
+			}
+		})
+	}
+}
