@@ -13,6 +13,9 @@ import (
 
 	"github.com/colcache/colcache/e2e/internal/rig"
 	"github.com/colcache/colcache/internal/cachepath"
+	"github.com/colcache/colcache/internal/control"
+	"github.com/colcache/colcache/internal/mounttable"
+	"github.com/colcache/colcache/internal/report"
 )
 
 func (r *replay) contentOf(s step) *content {
@@ -88,22 +91,36 @@ func (r *replay) checkStore(keys ...string) {
 	}
 }
 
-func (r *replay) warm(s step)  { r.command("warm", s) }
-func (r *replay) evict(s step) { r.command("evict", s) }
+// client sends what the commands do, without a process that would take longer to start than any race lasts.
+func (r *replay) client(node int) *control.Client {
+	mount, _, err := mounttable.Find(r.mounts[node].Dir)
+	r.must(err)
+	return control.NewClient(mount)
+}
+
+func (r *replay) warmPath(node int, name string) error {
+	return r.client(node).Warm(r.test.Context(), []string{name}, func(report.Progress) {})
+}
+
+func (r *replay) warm(s step) { r.command(s, r.warmPath) }
+
+func (r *replay) evict(s step) {
+	r.command(s, func(node int, name string) error { return r.client(node).Evict(r.test.Context(), []string{name}) })
+}
 
 // command runs on a key for its own bytes, and else on its table's twins.
-func (r *replay) command(name string, s step) {
+func (r *replay) command(s step, run func(node int, name string) error) {
 	target, sources := path.Join("@parquet", s.table()), keysOf(s.table())
 	if s.View == ownBytes {
 		target, sources = s.Key, []string{s.Key}
 	}
-	_, err := r.binary.Run(r.test.Context(), name, r.mounts[s.Node].Path(target))
+	err := run(s.Node, target)
 	switch {
 	case err == nil:
 	case target == s.Key && r.model.mayLack(s.Node, s.Key):
 		r.allow(err, true, "absent")
 	default:
-		r.allow(err, name == "warm" && !r.model.settled(s.Node, sources...), "replaced")
+		r.allow(err, s.Do == "warm" && !r.model.settled(s.Node, sources...), "replaced")
 	}
 }
 

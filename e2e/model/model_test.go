@@ -45,9 +45,27 @@ var (
 )
 
 func TestRandomWorkloads(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	rapid.Check(t, func(t *rapid.T) {
 		w.check(t, rapid.Custom(drawWorkload).Draw(t, "workload"), everyTier, tinyCaches, nothingShared)
 	})
 	t.Logf("checked: %v", w.counts)
+}
+
+func TestASourceOfSeveralRowGroups(t *testing.T) {
+	if !*large {
+		t.Skip("it needs -model.large")
+	}
+	key := keys[0]
+	newWorld(t).check(t, workload{
+		{Do: "put", Key: key, Shape: shape{Rows: 20}},
+		{Do: "query", Key: key},
+		{Do: "write", Key: key, Shape: shape{Rows: 900_000, Fraction: true}},
+		{Do: "query", Key: key},
+		{Do: "hold", Key: key, View: listedHere, Pick: 1},
+		{Do: "evict", Key: key, View: ownBytes},
+		{Do: "finish"},
+		{Do: "rot"},
+	}, everyTier, tinyCaches)
 }

@@ -233,7 +233,7 @@ func (r *replay) checkAtRest() {
 	r.checkStore(keys...)
 	for node := range nodes {
 		// No widening is left after this, so none excuses a failure.
-		r.must(r.mounts[node].Warm(r.test.Context(), ""))
+		r.must(r.warmPath(node, ""))
 	}
 	for range waitsPerTTL {
 		r.wait()
