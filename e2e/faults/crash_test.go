@@ -45,7 +45,7 @@ func (w *world) wantRecovery(disk string) {
 	node := w.mount("--cache-dir", disk, "--s3-cache", s3Cache)
 	w.wantTwins(node)
 	w.wantSources(node)
-	node.Warm(tableDir)
+	w.warm(node, tableDir)
 	rig.Eventually(w.t, "the dead process's temporary files to go", func() bool {
 		return len(rig.FilesIn(w.t, disk).Under(cachepath.Temporaries)) == 0
 	})
@@ -126,7 +126,7 @@ func TestKillDuringASweep(t *testing.T) {
 
 			reader := w.mount("--s3-cache", s3Cache)
 			w.wantTwins(reader)
-			reader.Warm(tableDir)
+			w.warm(reader, tableDir)
 			reader.Stop()
 			w.expireLeases()
 			node := sweeper()
@@ -152,7 +152,7 @@ func TestKillWhileTheDiskEvicts(t *testing.T) {
 		}
 		if seen = now; len(query) > 0 {
 			<-query
-			node.Run("evict", node.Path(tableDir))
+			w.evict(node)
 			query = ask(t, node, twinQuery(node))
 		}
 		return false

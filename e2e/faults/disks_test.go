@@ -62,7 +62,7 @@ func (w *world) wantCachingResumes(node *rig.Node, dir string) {
 	w.t.Helper()
 	rig.Eventually(w.t, "columns in "+dir, func() bool {
 		time.Sleep(time.Second / 2) // each try costs a conversion
-		node.Run("evict", node.Path(tableDir))
+		w.evict(node)
 		w.wantTwins(node)
 		return len(rig.FilesIn(w.t, dir).Columns()) > 0
 	})
@@ -97,7 +97,7 @@ func TestTheOnlyDiskFailsWithDataOnIt(t *testing.T) {
 			t.Parallel()
 			w, disk := newWorld(t, small), smallDisk(t)
 			node := w.mount("--cache-dir", disk, "--s3-cache", s3Cache)
-			node.Warm(partKey(0))
+			w.warm(node, partKey(0))
 			breakDisk(t, disk)
 			w.wantTwins(node)
 			w.wantSources(node)
@@ -136,8 +136,8 @@ func TestCacheDirectoriesAreMadeAtStartAndAgainWhenRemoved(t *testing.T) {
 	disks := []string{filepath.Join(t.TempDir(), "not/there"), filepath.Join(t.TempDir(), "nor/here")}
 	node := w.mount("--cache-dir", disks[0], "--cache-dir", disks[1])
 	for _, removed := range [][]string{disks[:1], disks} {
-		node.Run("evict", node.Path(tableDir))
-		node.Warm(tableDir)
+		w.evict(node)
+		w.warm(node, tableDir)
 		for _, disk := range removed {
 			rig.Eventually(t, "the directory to go", func() bool { return os.RemoveAll(disk) == nil })
 		}

@@ -14,7 +14,7 @@ var suite rig.Suite
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait out deadlines, so cores are the wrong bound. The command line still overrides it.
-	if err := flag.Set("test.parallel", "16"); err != nil {
+	if err := flag.Set("test.parallel", "20"); err != nil {
 		panic(err)
 	}
 	os.Exit(suite.Run(m))

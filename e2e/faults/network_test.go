@@ -247,8 +247,8 @@ func TestALostConnectionToATierIsNotTakenForDamage(t *testing.T) {
 	node := w.mount("--s3-cache", s3Cache)
 	w.inject(request(http.MethodGet, "/c1.g"), once(cut, hangUp))
 	w.wantTwins(node)
-	if got := node.Tier("s3").Corrupt; got != 0 || node.Status().Conversions.GroupsRebuilt == 0 {
-		t.Errorf("%d files count as damaged; %+v", got, node.Status().Conversions)
+	if got := node.Tier("s3").Corrupt; got != 0 || w.status(node).Conversions.GroupsRebuilt == 0 {
+		t.Errorf("%d files count as damaged; %+v", got, w.status(node).Conversions)
 	}
 }
 

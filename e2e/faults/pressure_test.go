@@ -39,7 +39,7 @@ func TestEightReadersOnCachesOfATwentiethOfTheData(t *testing.T) {
 		nodes := []*rig.Node{w.mount(append(flags, "--cache-dir", disks[0])...), w.mount(append(flags, "--cache-dir", disks[1])...)}
 		w.wantFromReaders(8, 1, nodes...)
 		for i, node := range nodes {
-			rebuilt += node.Status().Conversions.GroupsRebuilt
+			rebuilt += w.status(node).Conversions.GroupsRebuilt
 			rig.Eventually(t, "the local limit", func() bool { return rig.FilesIn(t, disks[i]).Under(cachepath.Entries).Bytes() <= limit })
 		}
 		rig.Eventually(t, "the shared limit", func() bool { return w.cacheFiles().Under(cachepath.Entries).Bytes() <= limit })

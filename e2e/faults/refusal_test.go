@@ -27,21 +27,18 @@ func TestARefusalInTheMiddleOfAQueryLosesNoRow(t *testing.T) {
 			node := w.mount("--metadata-ttl", "0s", "--no-fill")
 			query, want := "select sum(c0) from "+relation(node.Dir), w.answer("select sum(c0) from "+w.plain)
 			node.Want(query, want)
-			failed := 0
 			// Each step of a glob takes several requests, so every fifth is enough.
 			for at := int64(1); ; at += 5 {
 				var seen atomic.Int64
 				w.inject(func(*http.Request) bool { return seen.Add(1) == at }, refuse(http.StatusForbidden, "AccessDenied"))
-				if got := <-ask(t, node, query); strings.Contains(got, "Error") {
-					failed++
-				} else if got != want {
+				if got := <-ask(t, node, query); got != want && !strings.Contains(got, "Error") {
 					t.Errorf("with request %d refused the sum is %s, want %s", at, got, want)
 				}
 				if seen.Load() < at {
 					break
 				}
 			}
-			if failed == 0 {
+			if len(w.status(node).Errors) == 0 {
 				t.Error("no refusal was felt")
 			}
 		})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/colcache/colcache/e2e/internal/rig"
 	"github.com/colcache/colcache/internal/cachepath"
+	"github.com/colcache/colcache/internal/report"
 )
 
 // damages are given to a tier's files in turn.
@@ -82,7 +83,7 @@ func TestRottenEntriesAreNoticedAndMended(t *testing.T) {
 				if node.Tier(tier).Corrupt == 0 {
 					w.t.Error("status counts no damage")
 				}
-				node.Warm(tableDir)
+				w.warm(node, tableDir)
 				node.Stop()
 
 				node = w.mount(flags...)
@@ -90,7 +91,9 @@ func TestRottenEntriesAreNoticedAndMended(t *testing.T) {
 				if got := node.Tier(tier).Corrupt; got != 0 {
 					w.t.Errorf("%d damaged files are still there for the next node", got)
 				}
-				node.WantIdle()
+				if got := w.status(node).Conversions; got != (report.Conversions{}) {
+					w.t.Errorf("the next node converted: %+v", got)
+				}
 			})
 		})
 	}
@@ -136,7 +139,7 @@ func TestEveryTierRotsUnderALiveMount(t *testing.T) {
 	t.Parallel()
 	w, disk, cluster := newWorld(t, fileEach), t.TempDir(), t.TempDir()
 	node := w.mount("--cache-dir", disk, "--cluster-cache", "file://"+cluster, "--s3-cache", s3Cache)
-	node.Warm(tableDir)
+	w.warm(node, tableDir)
 	for turn, dir := range []string{disk, cluster, ""} {
 		w.rot(dir, cachepath.ColumnFile, 0)
 		w.rot(dir, cachepath.ManifestFile, turn)
@@ -144,7 +147,7 @@ func TestEveryTierRotsUnderALiveMount(t *testing.T) {
 	w.rot(disk, cachepath.TableFile, 0)
 	w.rot("", cachepath.TableFile, 0)
 	w.wantTwins(node)
-	if node.Status().Conversions.GroupsRebuilt == 0 {
+	if w.status(node).Conversions.GroupsRebuilt == 0 {
 		t.Error("nothing was rebuilt, so the damage was not met")
 	}
 }

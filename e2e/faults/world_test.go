@@ -11,9 +11,12 @@ import (
 
 	"github.com/colcache/colcache/e2e/internal/rig"
 	"github.com/colcache/colcache/internal/cachepath"
+	"github.com/colcache/colcache/internal/control"
 	"github.com/colcache/colcache/internal/duck"
 	"github.com/colcache/colcache/internal/fakes3"
 	"github.com/colcache/colcache/internal/mountproc"
+	"github.com/colcache/colcache/internal/mounttable"
+	"github.com/colcache/colcache/internal/report"
 )
 
 const (
@@ -105,9 +108,34 @@ func (w *world) mount(flags ...string) *rig.Node {
 func (w *world) fill(flags ...string) {
 	w.t.Helper()
 	node := w.mount(flags...)
-	node.Warm(tableDir)
+	w.warm(node, tableDir)
 	node.Stop()
 	w.ResetRequests()
+}
+
+// commands talks to a node directly, which saves starting the binary for each command.
+func (w *world) commands(node *rig.Node) *control.Client {
+	w.t.Helper()
+	mount, _, err := mounttable.Find(node.Dir)
+	rig.Check(w.t, err)
+	return control.NewClient(mount)
+}
+
+func (w *world) warm(node *rig.Node, name string) {
+	w.t.Helper()
+	rig.Check(w.t, w.commands(node).Warm(w.t.Context(), []string{name}, func(report.Progress) {}))
+}
+
+func (w *world) evict(node *rig.Node) {
+	w.t.Helper()
+	rig.Check(w.t, w.commands(node).Evict(w.t.Context(), []string{tableDir}))
+}
+
+func (w *world) status(node *rig.Node) report.Status {
+	w.t.Helper()
+	status, err := w.commands(node).Status(w.t.Context())
+	rig.Check(w.t, err)
+	return status
 }
 
 func twinQuery(node *rig.Node) string { return duck.Digest(node.Table(tableDir)) }
