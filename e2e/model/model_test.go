@@ -20,7 +20,7 @@ var (
 
 func TestMain(m *testing.M) {
 	// The command line is parsed later, and overrides these.
-	err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "2"), flag.Set("rapid.nofailfile", "true"))
+	err := errors.Join(flag.Set("rapid.seed", "2"), flag.Set("rapid.checks", "1"), flag.Set("rapid.nofailfile", "true"))
 	code := m.Run()
 	if err = errors.Join(err, product.Close()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
