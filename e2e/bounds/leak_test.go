@@ -56,6 +56,7 @@ func TestMixedWorkLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	// Anything that one round leaks is left more times than the slack, which is for the FUSE library's idle readers.
 	const rounds, slack = 10, 8
+	const unreached = 16 << 10 // a memory limit, in MiB, that never starts the collector
 	store, cacheDir, clusterDir, tempDir := rig.Mock(t), t.TempDir(), t.TempDir(), t.TempDir()
 	store.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		// With no idle connections kept, one that stays is a leak.
@@ -66,7 +67,7 @@ func TestMixedWorkLeavesNothingBehind(t *testing.T) {
 		}
 		return refuse
 	})
-	options := store.Options(limited(defaultLimit, mountproc.MetricsFlag, "--allow-write", "--min-file-size", "64KiB", "--metadata-ttl", "0",
+	options := store.Options(limited(unreached, mountproc.MetricsFlag, "--allow-write", "--min-file-size", "64KiB", "--metadata-ttl", "0",
 		"--cache-dir", cacheDir, "--cache-size", "2MiB", "--cluster-cache", "file://"+clusterDir, "--s3-cache", rig.S3Cache)...)
 	// The collector would close a forgotten file, and so hide it.
 	options.Env = append(options.Env, "TMPDIR="+tempDir, "GOGC=off", "GOMAXPROCS=2")
@@ -85,7 +86,7 @@ func TestMixedWorkLeavesNothingBehind(t *testing.T) {
 			maps.Copy(left, temporaries(files))
 		}
 		state := fmt.Sprintf("before: %+v, after: %+v, temporary files: %v", before, after, left)
-		if after.Goroutines <= before.Goroutines+slack && after.Descriptors <= before.Descriptors+slack && len(left) == 0 {
+		if after.Goroutines <= before.Goroutines+slack && after.Descriptors <= before.Descriptors+slack/4 && len(left) == 0 {
 			t.Log(state)
 			return
 		}
