@@ -27,7 +27,7 @@ func parseLocation(text string) location {
 // keyOf finds a recorded path in SOURCE. Writers differ in the scheme (s3, s3a)
 // and in whether they give a host, so one file has several spellings but one key.
 func (t *icebergTable) keyOf(recorded string) (string, error) {
-	file, root := parseLocation(recorded), parseLocation(t.Location())
+	file, root := parseLocation(recorded), parseLocation(t.Location)
 	if file.host == root.host || file.host == "" || root.host == "" {
 		prefix := strings.TrimSuffix(path.Clean("/"+root.path), "/") + "/"
 		if rest, ok := strings.CutPrefix(path.Clean("/"+file.path), prefix); ok {
@@ -37,7 +37,7 @@ func (t *icebergTable) keyOf(recorded string) (string, error) {
 	if key, ok := t.files.KeyOf(recorded); ok {
 		return key, nil
 	}
-	return "", fmt.Errorf("%s lies outside both the table's location (%s) and SOURCE", recorded, t.Location())
+	return "", fmt.Errorf("%s lies outside both the table's location (%s) and SOURCE", recorded, t.Location)
 }
 
 // mayLieBetween is false only if no spelling of file sorts within the bounds, which may be cut short.

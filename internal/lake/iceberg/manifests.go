@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
 	"github.com/twmb/avro/ocf"
 	"golang.org/x/sync/errgroup"
 
@@ -40,14 +39,14 @@ type valueRange struct {
 	noNulls      bool
 }
 
-func (t *icebergTable) readManifestList(ctx context.Context, snapshot *table.Snapshot) ([]iceberg.ManifestFile, error) {
+func (t *icebergTable) readManifestList(ctx context.Context, snapshot *snapshotEntry) ([]iceberg.ManifestFile, error) {
 	var manifests []iceberg.ManifestFile
-	for _, recorded := range snapshot.ManifestLocations {
-		manifests = append(manifests, iceberg.NewManifestFile(1, recorded, 0, 0, snapshot.SnapshotID).Build())
+	for _, recorded := range snapshot.Manifests {
+		manifests = append(manifests, iceberg.NewManifestFile(1, recorded, 0, 0, snapshot.ID).Build())
 	}
 	if snapshot.ManifestList == "" {
-		if snapshot.ManifestLocations == nil {
-			return nil, fmt.Errorf("%s: snapshot %d names no manifests", t.key, snapshot.SnapshotID)
+		if snapshot.Manifests == nil {
+			return nil, fmt.Errorf("%s: snapshot %d names no manifests", t.key, snapshot.ID)
 		}
 		return manifests, nil
 	}
@@ -56,7 +55,7 @@ func (t *icebergTable) readManifestList(ctx context.Context, snapshot *table.Sna
 			return err
 		}
 		// An Avro file cut after its header still parses.
-		if len(manifests) == 0 && snapshot.Summary != nil && snapshot.Summary.Properties.GetInt("total-data-files", 0) > 0 {
+		if len(manifests) == 0 && snapshot.Summary.GetInt("total-data-files", 0) > 0 {
 			return errors.New("it is empty, yet the snapshot has data files")
 		}
 		return nil
@@ -159,8 +158,10 @@ func (t *icebergTable) specOf(manifest iceberg.ManifestFile, content []byte) (*i
 		defer reader.Close()
 		id, _ = strconv.Atoi(string(reader.Metadata()["partition-spec-id"]))
 	}
-	if spec := t.PartitionSpecByID(id); spec != nil {
-		return spec, nil
+	for i := range t.Specs {
+		if t.Specs[i].ID() == id {
+			return &t.Specs[i], nil
+		}
 	}
 	return nil, fmt.Errorf("partition spec %d is not in %s", id, t.key)
 }
@@ -175,7 +176,7 @@ func (t *icebergTable) describe(entry iceberg.ManifestEntry, spec *iceberg.Parti
 	switch {
 	case len(stored.KeyMetadata()) > 0:
 		return nil, errors.New("encrypted files are not supported")
-	case file.sequence < 0 && t.Version() > 1:
+	case file.sequence < 0 && t.Version > 1:
 		return nil, errors.New("it has no sequence number")
 	case file.content == iceberg.EntryContentEqDeletes && len(file.equalityIDs) == 0:
 		return nil, errors.New("it names no equality columns")

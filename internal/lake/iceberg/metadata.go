@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/apache/iceberg-go/table"
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/colcache/colcache/internal/lake"
@@ -31,7 +30,7 @@ const (
 var metadataName = regexp.MustCompile(`^(?:v(\d{1,18})|(\d{1,7})-[^.]+)(?:\.gz)?\.metadata\.json(?:\.gz)?$`)
 
 type metadataFile struct {
-	table.Metadata
+	document
 	key  string
 	json []byte
 }
@@ -77,8 +76,8 @@ func newestMetadata(ctx context.Context, files lake.Files, dir string) (*metadat
 		if err != nil {
 			return nil, err
 		}
-		restarted := other.TableUUID() != metadata.TableUUID() || rival.byCatalog != highest.byCatalog
-		if restarted && other.LastUpdatedMillis() > newest.LastUpdatedMillis() {
+		restarted := other.UUID != metadata.UUID || rival.byCatalog != highest.byCatalog
+		if restarted && other.UpdatedMs > newest.UpdatedMs {
 			newest = other
 		}
 	}
@@ -167,7 +166,7 @@ func readMetadata(ctx context.Context, files lake.Files, key string) (*metadataF
 	file := &metadataFile{key: key}
 	err = guarded(func() (err error) {
 		if file.json, err = gunzip(content); err == nil {
-			file.Metadata, err = table.ParseMetadataBytes(file.json)
+			file.document, err = parseDocument(file.json)
 		}
 		return err
 	})

@@ -11,7 +11,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
 
 	"github.com/colcache/colcache/internal/lake"
 	"github.com/colcache/colcache/internal/lake/opentable"
@@ -25,7 +24,7 @@ type deleteIndex struct {
 	keyColumns  map[int]lake.Field // of equality deletes, by field id
 }
 
-func (t *icebergTable) plan(ctx context.Context, snapshot *table.Snapshot, columns *columns) ([]lake.Slice, error) {
+func (t *icebergTable) plan(ctx context.Context, snapshot *snapshotEntry, columns *columns) ([]lake.Slice, error) {
 	manifests, err := t.readManifestList(ctx, snapshot)
 	if err != nil {
 		return nil, err
@@ -76,7 +75,7 @@ func (t *icebergTable) slice(data *contentFile, index *deleteIndex, fields []lak
 		version = append(version, file.identity())
 	}
 	slices.Sort(version)
-	version = append(version, t.TableUUID().String(), data.identity(), data.partition.id)
+	version = append(version, t.UUID, data.identity(), data.partition.id)
 	slice := lake.Slice{Name: data.key, Version: opentable.Digest(version...), Bytes: data.bytes, DataKey: data.key, Constants: constants}
 	if len(deletes) > 0 {
 		keyColumns := index.keyColumns

@@ -86,6 +86,9 @@ func TestARottenVectorIsRefused(t *testing.T) {
 func TestUnknownMetadataIsRefused(t *testing.T) {
 	for _, test := range []struct{ from, to, want string }{
 		{`"format-version":3`, `"format-version":4`, "format-version"},
+		{`"current-snapshot-id":`, `"current-snapshot":`, "main branch"},
+		{`"snapshots":`, `"snapshot":`, "current snapshot"},
+		{`"current-schema-id":`, `"current-schema":`, "its schema"},
 		{`"type":"string"`, `"type":"variant"`, `column "name": the type variant`},
 		{`"type":"string"`, `"type":"hologram"`, "v2.metadata.json"},
 		{`"name":"id"`, `"name":"id","initial-default":1.5`, `column "id"`},

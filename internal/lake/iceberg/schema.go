@@ -26,12 +26,12 @@ type columns struct {
 
 func (m *metadataFile) columns(schemaID int) (*columns, error) {
 	c := &columns{names: map[int][]string{}, defaults: map[int]json.RawMessage{}}
-	c.schemas = slices.SortedFunc(slices.Values(m.Schemas()), func(a, b *iceberg.Schema) int { return b.ID - a.ID })
+	c.schemas = slices.SortedFunc(slices.Values(m.Schemas), func(a, b *iceberg.Schema) int { return b.ID - a.ID })
 	index := slices.IndexFunc(c.schemas, func(s *iceberg.Schema) bool { return s.ID == schemaID })
 	if index < 0 {
 		return nil, fmt.Errorf("schema %d is missing", schemaID)
 	}
-	c.addNames(m.NameMapping())
+	c.addNames(m.nameMapping)
 	// lake.Field takes the id 0 for none, so a field with that id goes by the names it has had.
 	for _, schema := range c.schemas {
 		if field, ok := schema.FindFieldByID(0); ok && !slices.Contains(c.names[0], field.Name) {

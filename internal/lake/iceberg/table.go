@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/apache/iceberg-go/table"
-
 	"github.com/colcache/colcache/internal/lake"
 	"github.com/colcache/colcache/internal/lake/opentable"
 )
@@ -39,17 +37,17 @@ func Open(ctx context.Context, files lake.Files, dir, metadataKey string) (lake.
 }
 
 func (t *icebergTable) Current() string {
-	if snapshot := t.CurrentSnapshot(); snapshot != nil {
+	if snapshot := t.snapshot(t.SnapshotID); snapshot != nil {
 		return idOf(snapshot)
 	}
 	return ""
 }
 
-func idOf(snapshot *table.Snapshot) string { return strconv.FormatInt(snapshot.SnapshotID, 10) }
+func idOf(snapshot *snapshotEntry) string { return strconv.FormatInt(snapshot.ID, 10) }
 
 func (t *icebergTable) SnapshotIDs(context.Context) ([]string, error) {
-	snapshots := slices.SortedStableFunc(slices.Values(t.Snapshots()), func(a, b table.Snapshot) int {
-		return cmp.Or(cmp.Compare(a.SequenceNumber, b.SequenceNumber), cmp.Compare(a.TimestampMs, b.TimestampMs))
+	snapshots := slices.SortedStableFunc(slices.Values(t.Snapshots), func(a, b snapshotEntry) int {
+		return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.TimestampMs, b.TimestampMs))
 	})
 	ids := make([]string, len(snapshots))
 	for i := range snapshots {
@@ -62,10 +60,10 @@ func (t *icebergTable) Snapshot(ctx context.Context, query lake.Query) (*lake.Sn
 	if query.ReadOptimized || query.Changes {
 		return nil, fmt.Errorf("an Iceberg table has no such view: %w", fs.ErrNotExist)
 	}
-	snapshot, schemaID := t.CurrentSnapshot(), t.CurrentSchema().ID
+	snapshot, schemaID := t.snapshot(t.SnapshotID), *t.SchemaID
 	if query.At != "" {
 		id, _ := strconv.ParseInt(query.At, 10, 64)
-		if snapshot = t.SnapshotByID(id); snapshot == nil || idOf(snapshot) != query.At {
+		if snapshot = t.snapshot(id); snapshot == nil || idOf(snapshot) != query.At {
 			return nil, fmt.Errorf("%s has no snapshot %q: %w", t.key, query.At, fs.ErrNotExist)
 		}
 		if snapshot.SchemaID != nil {
@@ -77,7 +75,7 @@ func (t *icebergTable) Snapshot(ctx context.Context, query lake.Query) (*lake.Sn
 		return nil, fmt.Errorf("%s: %w", t.key, err)
 	}
 	if snapshot == nil {
-		return &lake.Snapshot{Modified: time.UnixMilli(t.LastUpdatedMillis()), Fields: columns.fields}, nil
+		return &lake.Snapshot{Modified: time.UnixMilli(t.UpdatedMs), Fields: columns.fields}, nil
 	}
 	planned, err := t.plan(ctx, snapshot, columns)
 	if err != nil {
