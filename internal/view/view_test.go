@@ -161,7 +161,8 @@ func TestTwinsAreTheSameUnderAnyCacheAndAnyDamage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s.sources = sources
 			var rebuilt int64
-			for range 2 {
+			// With two tiers, a chunk is rebuilt only when chance damages it in both.
+			for round := 0; round < 2 || rebuilt == 0 && round < 20; round++ {
 				s.disk = scratch(t)
 				v := s.start(t)
 				for range 2 {
