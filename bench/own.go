@@ -61,7 +61,7 @@ func benchOwn(ctx context.Context, h *harness, out *section) error {
 			r, err := h.compareRoutes(ctx, out, w)
 			if err == nil {
 				r.addFigures(out, filepath.Base(h.Queries))
-				out.note("Each time is for all %d queries. Answers are held equal to DuckDB's on the text, in any order. The targets were set for TPC-H Q6.", len(b.queries))
+				out.note("Each time is for the whole file of queries. Answers are held equal to DuckDB's on the text, in any order. The targets were set for TPC-H Q6.")
 			}
 			return err
 		}

@@ -24,8 +24,8 @@ type File struct {
 	object  objstore.Object
 	version string
 	index   *index
-	// onColumn hears of each column when it is first read.
-	onColumn func(column string)
+	// onColumn hears of each unit when it is first read, and how many of its column that makes.
+	onColumn func(column string, reads int)
 
 	mu     sync.Mutex // guards the maps
 	reads  map[string]int
@@ -40,7 +40,7 @@ const (
 )
 
 // Open reads the footer. A file without a readable one is cut into plain units.
-func (c *Cache) Open(ctx context.Context, object objstore.Object, onColumn func(column string)) (*File, error) {
+func (c *Cache) Open(ctx context.Context, object objstore.Object, onColumn func(column string, reads int)) (*File, error) {
 	f := &File{
 		cache: c, object: object, version: c.version(object), onColumn: onColumn,
 		reads: map[string]int{}, visits: map[int]visit{},
@@ -123,8 +123,8 @@ func (f *File) follow(at int) {
 	if again || column == noColumn {
 		return
 	}
-	if reads == 1 && f.onColumn != nil {
-		f.onColumn(column)
+	if f.onColumn != nil {
+		f.onColumn(column, reads)
 	}
 	f.readAhead(column, at+1, min(aheadPerRead*reads, maxAhead))
 }

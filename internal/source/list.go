@@ -10,14 +10,20 @@ import (
 	"github.com/colcache/colcache/internal/objstore"
 )
 
-// relistWithin is how long after it expires a long listing still counts as being in use.
-const relistWithin = 10 * time.Second
+const (
+	// relistWithin is how long after it expires a long listing still counts as being in use.
+	relistWithin = 10 * time.Second
+	// busyAfter is how many stats a listing answers before it is taken for a scan's.
+	busyAfter = 16
+)
 
 // listed is a cached listing.
 type listed struct {
 	Listing
 	asked, expires time.Time
+	took           time.Duration
 	pages          int
+	renewing       atomic.Bool
 	weight         int64
 	wanted         atomic.Bool  // List returned it
 	served         atomic.Int64 // stats that it answered
@@ -57,8 +63,25 @@ func (t *tree) list(ctx context.Context, dir string) (*listed, error) {
 	if found != nil {
 		return found, nil
 	}
+	return t.replaceListing(ctx, asked, nil)
+}
+
+// renewEarly lists dir again shortly before a scan's listing expires, so that the scan never waits for the next.
+func (t *tree) renewEarly(dir string, old *listed, now time.Time) {
+	lead := min(2*old.took, t.ttl/2)
+	if old.pages > 1 || old.served.Load() < busyAfter || old.expires.Sub(now) > lead || old.renewing.Swap(true) {
+		return
+	}
+	_, asked := t.freshListing(dir)
+	// After a failure the old listing expires, and the next stat meets the error itself.
+	go func() { _, _ = t.replaceListing(t.life, asked, old) }()
+}
+
+// replaceListing asks the store, unless there is a fresh listing other than old.
+func (t *tree) replaceListing(ctx context.Context, asked question, old *listed) (*listed, error) {
+	dir := asked.path
 	return t.listFlights.Do(ctx, asked, func(context.Context) (*listed, error) {
-		if found, _ := t.freshListing(dir); found != nil {
+		if found, _ := t.freshListing(dir); found != nil && found != old {
 			return found, nil
 		}
 		t.dropOversize(dir)
@@ -124,6 +147,7 @@ func (t *tree) fetchListing(dir string) (*listed, error) {
 		}
 	}
 	t.arrange(&found.Listing, prefix)
+	found.took = t.now().Sub(found.asked)
 	found.weight = weigh(found.Listing)
 	return found, nil
 }

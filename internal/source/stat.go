@@ -37,6 +37,9 @@ func (t *tree) resolve(ctx context.Context, path string) (answer, error) {
 	known, parent, asked := t.recall(path)
 	now := t.now()
 	if now.Before(known.expires) {
+		if parent != nil && now.Before(parent.expires) {
+			t.renewEarly(parentOf(path), parent, now)
+		}
 		return known, nil
 	}
 	refresh := func(ctx context.Context) (answer, error) {

@@ -24,6 +24,7 @@ const (
 	smallSiblingsAhead  = 128
 	smallSiblingBytes   = 64 << 20
 	largeSiblingsAhead  = 2
+	globLife            = time.Second
 	glanceLife          = 250 * time.Millisecond
 )
 
@@ -97,6 +98,18 @@ func (v *View) queueSiblings(s textSource) {
 func (v *View) scanning(opened objstore.Object) bool {
 	previous := v.lastSourceOpen.Swap(&opened.Key)
 	return previous != nil && *previous != opened.Key && table.Dir(*previous) == table.Dir(opened.Key)
+}
+
+// sighting is when a directory was listed.
+type sighting struct {
+	dir string
+	at  time.Time
+}
+
+// justListed reports whether an open in dir follows its listing, as that of a glob's first file does.
+func (v *View) justListed(dir string) bool {
+	last := v.lastListing.Load()
+	return last != nil && last.dir == dir && time.Since(last.at) < globLife
 }
 
 // prefetchSmallSources fetches the files after a small one that a scan opens.

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/colcache/colcache/internal/objstore"
 	"github.com/colcache/colcache/internal/table"
@@ -46,6 +47,7 @@ func (v *View) list(ctx context.Context, dir string) (*Listing, error) {
 	if err != nil {
 		return nil, err
 	}
+	v.lastListing.Store(&sighting{key, time.Now()})
 	shown := func(name string) bool {
 		hidden := name == twinRoot || name == lakeRoot
 		if hidden {

@@ -9,7 +9,11 @@ import (
 	"github.com/colcache/colcache/internal/table"
 )
 
-const parquetSiblingsAhead = 2
+const (
+	parquetSiblingsAhead = 2
+	// A reader that has gone through this many units of a column is not just peeking at a file.
+	unitsOfAScan = 3
+)
 
 // byChunk reports whether a source is cached by column chunk. A small one costs less as one request.
 func (v *View) byChunk(object objstore.Object) bool {
@@ -17,9 +21,20 @@ func (v *View) byChunk(object objstore.Object) bool {
 }
 
 func (v *View) openParquet(ctx context.Context, object objstore.Object) (File, error) {
-	var onColumn func(string)
-	if v.scanning(object) {
-		onColumn = func(column string) { v.prefetchColumn(object, column) }
+	prefetchAt := 0
+	switch {
+	case v.scanning(object):
+		prefetchAt = 1
+	case v.justListed(table.Dir(object.Key)):
+		prefetchAt = unitsOfAScan
+	}
+	if prefetchAt > 0 {
+		v.prefetchSiblings(object, "", 2*parquetSiblingsAhead)
+	}
+	onColumn := func(column string, reads int) {
+		if reads == prefetchAt {
+			v.prefetchSiblings(object, column, parquetSiblingsAhead)
+		}
 	}
 	file, err := v.parquet.Open(ctx, object, onColumn)
 	if err != nil {
@@ -28,8 +43,8 @@ func (v *View) openParquet(ctx context.Context, object objstore.Object) (File, e
 	return &parquetFile{gapless: gapless(object.Size), view: v, key: object.Key, file: file}, nil
 }
 
-// prefetchColumn fetches the footers of the next files, and the start of a column that the scan uses.
-func (v *View) prefetchColumn(opened objstore.Object, column string) {
+// prefetchSiblings fetches the footers of the next files, and the start of a column, if one is named.
+func (v *View) prefetchSiblings(opened objstore.Object, column string, count int) {
 	v.smallSiblings.add("column after "+opened.Key+column, func(ctx context.Context) {
 		ahead := 0
 		for _, object := range v.sourcesAfter(ctx, opened) {
@@ -38,11 +53,11 @@ func (v *View) prefetchColumn(opened objstore.Object, column string) {
 			}
 			v.smallSiblings.add("column of "+object.Key+column, func(ctx context.Context) {
 				// A reader that wants this file meets any error itself.
-				if file, err := v.parquet.Open(ctx, object, nil); err == nil {
+				if file, err := v.parquet.Open(ctx, object, nil); err == nil && column != "" {
 					file.Prefetch(column)
 				}
 			})
-			if ahead++; ahead == parquetSiblingsAhead {
+			if ahead++; ahead == count {
 				return
 			}
 		}

@@ -64,6 +64,7 @@ type View struct {
 	fills, largeSiblings, smallSiblings *queue
 	glances                             glances
 	lastSourceRead                      atomic.Int64 // Unix nanoseconds
+	lastListing                         atomic.Pointer[sighting]
 	lastSourceOpen                      atomic.Pointer[string]
 }
 
