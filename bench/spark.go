@@ -33,6 +33,10 @@ func (h *harness) inSpark(ctx context.Context, use func(*spark.Session) error) e
 			return err
 		}
 		defer session.Close()
+		// Start returns before the JVM is up, and no timing should include that.
+		if err := session.Run("select 1"); err != nil {
+			return err
+		}
 		return use(session)
 	})
 }
