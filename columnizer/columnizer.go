@@ -34,9 +34,10 @@ type Options struct {
 
 // Columnizer converts sources. All its concurrent calls share its workers and its memory.
 type Columnizer struct {
-	groupBytes int
-	workers    *workers
-	buffers    *buffers
+	groupBytes  int
+	memoryLimit int64
+	workers     *workers
+	buffers     *buffers
 }
 
 // New returns a Columnizer. A process needs only one.
@@ -46,7 +47,7 @@ func New(o Options) *Columnizer {
 	if o.MemoryLimit > 0 {
 		budget = min(budget, max(o.MemoryLimit/3, 1))
 	}
-	return &Columnizer{groupBytes: int(o.GroupBytes), workers: newWorkers(count), buffers: newBuffers(budget)}
+	return &Columnizer{groupBytes: int(o.GroupBytes), memoryLimit: o.MemoryLimit, workers: newWorkers(count), buffers: newBuffers(budget)}
 }
 
 func (c *Columnizer) groupSize(leaves int) int {
@@ -54,6 +55,16 @@ func (c *Columnizer) groupSize(leaves int) int {
 		return cmp.Or(c.groupBytes, 2*groupBytes)
 	}
 	return cmp.Or(c.groupBytes, groupBytes)
+}
+
+// groupsInFlight is how many groups of a size one conversion may hold.
+func (c *Columnizer) groupsInFlight(size int) int {
+	count := min(cap(c.workers.slots)+1, max(2, int(c.buffers.size)/size))
+	if size > groupBytes && c.memoryLimit > 0 {
+		// With its encoder a wide group takes three times its text, and such groups get half the memory.
+		count = min(count, max(1, int(c.memoryLimit)/(6*size)))
+	}
+	return count
 }
 
 // InputError says that a source's bytes are at fault: they are malformed, or past a limit.

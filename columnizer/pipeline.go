@@ -39,7 +39,7 @@ func (p *pipeline[P]) run(ctx context.Context, text io.Reader) error {
 		src: text, dialect: p.dialect, size: p.size, pool: p.buffers, idle: func() bool { return p.idle != nil && p.idle() },
 	}
 	// Each place in flight keeps its pass, once it has one, for a later group.
-	places := make(chan *P, min(cap(p.workers.slots)+1, max(2, int(p.buffers.size)/p.size)))
+	places := make(chan *P, p.groupsInFlight(p.size))
 	for range cap(places) {
 		places <- nil
 	}

@@ -212,8 +212,9 @@ func hashes() (rows []string) {
 	return rows
 }
 
-func TestUncompressedPagesReadBack(t *testing.T) {
+func TestUncompressedAndHugePagesReadBack(t *testing.T) {
 	rows := hashes()
+	rows = append(rows, strings.Join(rows, ""), strings.Repeat("long ", 1<<20), "last")
 	w := mustConvert(t, "t.csv", "hash\n"+strings.Join(rows, "\n"), schema.Rule{Header: new(true)})
 	got := cells(t, read(t, w.file).Column(0))
 	if !slices.EqualFunc(got, rows, func(cell, row string) bool { return cell == toJSON(t, row) }) {
@@ -223,7 +224,7 @@ func TestUncompressedPagesReadBack(t *testing.T) {
 
 // A change here needs a new EncoderVersion.
 func TestGoldenBytes(t *testing.T) {
-	want := map[int]string{1: "34aa7c9b13489640d329262c", 1001: "aa5e84e3bcfcb4e80b1e6d66"}[columnizer.EncoderVersion]
+	want := map[int]string{1: "5d703a22394f5ae62d098494", 1001: "6cb142034bea321ea39ef454"}[columnizer.EncoderVersion]
 	hash := sha256.New()
 	for seed := range uint64(4) {
 		key, source, rule, _ := randomSource(t, seed, 35000)
@@ -232,7 +233,7 @@ func TestGoldenBytes(t *testing.T) {
 	for _, e := range readable {
 		hash.Write(mustConvert(t, e.key, e.source, e.parsedRule(t)).file)
 	}
-	hash.Write(mustConvert(t, "t.txt", strings.Join(hashes(), "\n"), schema.Rule{}).file)
+	hash.Write(mustConvert(t, "t.txt", strings.Join(append(hashes(), strings.Repeat("ab", 3<<20)), "\n"), schema.Rule{}).file)
 	if got := fmt.Sprintf("%x", hash.Sum(nil)[:12]); got != want {
 		t.Errorf("encoder version %d gives %s, want %s", columnizer.EncoderVersion, got, want)
 	}

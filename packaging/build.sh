@@ -27,7 +27,7 @@ for arch; do
 	install -Dm755 "$binary" "$root/usr/bin/colcache-mount"
 	install -Dm644 -t "$root/usr/lib/systemd/system" packaging/colcache@.service
 	install -Dm644 packaging/completion.bash "$root/usr/share/bash-completion/completions/colcache-mount"
-	install -Dm644 -t "$root/usr/share/doc/colcache" docs/*.md
+	install -Dm644 -t "$root/usr/share/doc/colcache" docs/*.md docs/*.svg
 	install -Dm644 -t "$root/usr/share/doc/colcache/examples" packaging/daemonset.yaml packaging/Dockerfile
 	install -Dm644 LICENSE "$root/usr/share/doc/colcache/copyright"
 	install -d "$root/usr/sbin" "$root/etc/colcache" "$root/DEBIAN"

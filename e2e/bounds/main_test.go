@@ -18,7 +18,6 @@ func TestMain(m *testing.M) { os.Exit(suite.Run(m)) }
 const (
 	lowLimit     = 256
 	defaultLimit = 512 // that of two workers
-	wideLimit    = 640 // what the manual asks for wide tables and the longest records
 )
 
 func limited(limit int64, flags ...string) []string {

@@ -42,7 +42,7 @@ func TestOpenFilesBesideWideAndLongConversionsStayWithinTheLimit(t *testing.T) {
 	for i := 1; i < openFiles; i++ {
 		rig.Check(t, os.Link(dir+"/open/0.csv", fmt.Sprintf("%s/open/%d.csv", dir, i)))
 	}
-	node := suite.MountDir(t, dir, limited(wideLimit, "--cache-size", "256MiB", "--no-fill")...)
+	node := suite.MountDir(t, dir, limited(defaultLimit, "--cache-size", "256MiB", "--no-fill")...)
 
 	var work errgroup.Group
 	work.SetLimit(32)
@@ -72,5 +72,5 @@ func TestOpenFilesBesideWideAndLongConversionsStayWithinTheLimit(t *testing.T) {
 		})
 	}
 	rig.Check(t, work.Wait())
-	wantPeakWithin(t, node, wideLimit)
+	wantPeakWithin(t, node, defaultLimit)
 }

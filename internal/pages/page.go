@@ -28,10 +28,14 @@ func (c *Column) writeValues(body []byte, levelCount int) {
 	// Readers differ on deltas that wrap, so those are never written.
 	narrow := spread < 1<<30 || spread < 1<<54 && c.physical == parquet.Types.Int64
 	if c.isInteger() && len(c.numbers) > 1 && narrow {
-		c.writeData(appendDeltas(body, c.numbers), levelCount, parquet.Encodings.DeltaBinaryPacked)
+		c.writeData(appendDeltas(body, c.numbers), nil, levelCount, parquet.Encodings.DeltaBinaryPacked)
 		c.chunk.deltaPages++
 	} else {
-		c.writeData(append(c.appendNumbers(body, c.numbers), c.plain...), levelCount, parquet.Encodings.Plain)
+		body, rest := c.appendNumbers(body, c.numbers), c.plain
+		if len(rest) <= pieceBytes {
+			body, rest = append(body, rest...), nil
+		}
+		c.writeData(body, rest, levelCount, parquet.Encodings.Plain)
 		c.chunk.plainPages++
 	}
 	c.numbers, c.plain = c.numbers[:0], c.plain[:0]
@@ -64,7 +68,7 @@ func (c *Column) writeDictionary(buf []byte) {
 			body = appendText(body, e.span.In(buf))
 		}
 	}
-	c.writePage(body, dictionaryPage, len(d.entries), int(parquet.Encodings.Plain))
+	c.writePage(body, nil, dictionaryPage, len(d.entries), int(parquet.Encodings.Plain))
 	c.chunk.dictionarySize = int64(len(c.chunk.Bytes))
 
 	width := max(1, bits.Len(uint(len(d.entries)-1)))
@@ -72,15 +76,15 @@ func (c *Column) writeDictionary(buf []byte) {
 	for _, p := range c.waiting {
 		body = append(body[:0], c.waitingLevels[last.levelsEnd:p.levelsEnd]...)
 		body = appendIndexes(body, d.indexes[last.indexesEnd:p.indexesEnd], width)
-		c.writeData(body, p.levels, parquet.Encodings.RLEDict)
+		c.writeData(body, nil, p.levels, parquet.Encodings.RLEDict)
 		c.chunk.indexPages++
 		last = p
 	}
 }
 
-func (c *Column) writeData(body []byte, levelCount int, encoding parquet.Encoding) {
+func (c *Column) writeData(body, rest []byte, levelCount int, encoding parquet.Encoding) {
 	rle := int(parquet.Encodings.RLE)
-	c.writePage(body, dataPage, levelCount, int(encoding), rle, rle)
+	c.writePage(body, rest, dataPage, levelCount, int(encoding), rle, rle)
 	c.chunk.levels += int64(levelCount)
 }
 
@@ -89,17 +93,22 @@ type pageKind struct{ number, field int }
 
 var dataPage, dictionaryPage = pageKind{0, 5}, pageKind{2, 7}
 
-// writePage compresses body and appends it with its header, in Thrift's compact protocol.
-func (c *Column) writePage(body []byte, kind pageKind, details ...int) {
+// writePage compresses body and rest as one, and appends them with a header, in Thrift's compact protocol.
+func (c *Column) writePage(body, rest []byte, kind pageKind, details ...int) {
 	const nextInt32, structType, stop = 0x15, 0x0c, 0
 	s := c.scratch
 	s.body = body
-	verbatim := c.compress(body, kind)
+	var verbatim []byte
+	if rest == nil {
+		verbatim = c.compress(body, kind)
+	} else {
+		s.compressPieces(body, rest)
+	}
 	size := len(s.compressed) + len(verbatim)
 
 	const longestHeader = 48
 	out := reserve(c.chunk.Bytes, longestHeader+size, c.progress)
-	for _, v := range [...]int{kind.number, len(body), size} {
+	for _, v := range [...]int{kind.number, len(body) + len(rest), size} {
 		out = binary.AppendVarint(append(out, nextInt32), int64(v))
 	}
 	out = append(out, byte(kind.field-3)<<4|structType)
@@ -107,7 +116,7 @@ func (c *Column) writePage(body []byte, kind pageKind, details ...int) {
 		out = binary.AppendVarint(append(out, nextInt32), int64(v))
 	}
 	out = append(out, stop, stop)
-	c.chunk.uncompressed += int64(len(out) - len(c.chunk.Bytes) + len(body))
+	c.chunk.uncompressed += int64(len(out) - len(c.chunk.Bytes) + len(body) + len(rest))
 	c.chunk.Bytes = append(append(out, s.compressed...), verbatim...)
 }
 
@@ -129,4 +138,19 @@ func (c *Column) compress(body []byte, kind pageKind) []byte {
 		c.verbatim = untriedPages
 	}
 	return nil
+}
+
+// pieceBytes is the most text that is copied in order to be compressed.
+const pieceBytes = 2 << 20
+
+// compressPieces needs no room for a copy of a huge value. Snappy blocks can be joined
+// once their lengths are taken off, since a match never reaches back past its own block's start.
+func (s *Scratch) compressPieces(body, rest []byte) {
+	s.compressed = binary.AppendUvarint(s.compressed[:0], uint64(len(body)+len(rest)))
+	var block []byte
+	for _, piece := range slices.AppendSeq([][]byte{body}, slices.Chunk(rest, pieceBytes)) {
+		block = s2.EncodeSnappy(block[:cap(block)], piece)
+		_, lengthBytes := binary.Uvarint(block)
+		s.compressed = append(s.compressed, block[lengthBytes:]...)
+	}
 }
