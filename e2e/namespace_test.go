@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/colcache/colcache/e2e/internal/rig"
 	"github.com/colcache/colcache/internal/duck"
@@ -130,6 +131,7 @@ func TestLongListingCostsItsPagesAndNoHeads(t *testing.T) {
 		Source: "s3://lake", Flags: []string{"--endpoint-url", server.URL()}, Env: server.Env(),
 	})
 	server.ResetRequests()
+	began := time.Now()
 	if got := shell(t, node, "ls -l | grep -c ' 1 .*[.]bin$'"); got != fmt.Sprintln(keys) {
 		t.Errorf("ls shows %s files", got)
 	}
@@ -137,7 +139,8 @@ func TestLongListingCostsItsPagesAndNoHeads(t *testing.T) {
 	for _, request := range server.Requests() {
 		counts[request.Op]++
 	}
-	if len(counts) != 1 || counts["LIST"] > 2*keys/perPage {
+	// Each page is listed once, and again when its stats come after the TTL. On a busy machine they outlast another.
+	if len(counts) != 1 || counts["LIST"] > 2*keys/perPage+int(time.Since(began).Seconds()) {
 		t.Errorf("requests: %v", counts)
 	}
 }

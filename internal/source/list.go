@@ -22,7 +22,9 @@ type listed struct {
 	Listing
 	asked, expires time.Time
 	took           time.Duration
-	pages          int
+	marks          []mark // one for each page
+	unsorted       bool
+	lastPaged      atomic.Int64 // when askPages last used it, in Unix nanoseconds
 	renewing       atomic.Bool
 	weight         int64
 	wanted         atomic.Bool  // List returned it
@@ -45,7 +47,8 @@ func weigh(listing Listing) int64 {
 // worthRenewing reports whether a stat should list again instead of asking for
 // its one key: when that is one request too, or when stats of siblings are likely.
 func (l *listed) worthRenewing(now time.Time) bool {
-	return l.pages == 1 || (now.Sub(l.expires) < relistWithin && (l.wanted.Load() || l.served.Load() >= int64(l.pages)))
+	inUse := now.Sub(l.expires) < relistWithin || now.Sub(time.Unix(0, l.lastPaged.Load())) < relistWithin
+	return len(l.marks) == 1 || inUse && (l.wanted.Load() || l.served.Load() >= int64(len(l.marks)))
 }
 
 func (l *listed) lookup(path string) answer {
@@ -69,7 +72,7 @@ func (t *tree) list(ctx context.Context, dir string) (*listed, error) {
 // renewEarly lists dir again shortly before a scan's listing expires, so that the scan never waits for the next.
 func (t *tree) renewEarly(dir string, old *listed, now time.Time) {
 	lead := min(2*old.took, t.ttl/2)
-	if old.pages > 1 || old.served.Load() < busyAfter || old.expires.Sub(now) > lead || old.renewing.Swap(true) {
+	if len(old.marks) > 1 || old.served.Load() < busyAfter || old.expires.Sub(now) > lead || old.renewing.Swap(true) {
 		return
 	}
 	_, asked := t.freshListing(dir)
@@ -132,24 +135,29 @@ func (t *tree) keepListing(asked question, found *listed) {
 // has not expired when it arrives.
 func (t *tree) fetchListing(dir string) (*listed, error) {
 	found := &listed{asked: t.now()}
-	prefix, pageAsked := prefixOf(dir), found.asked
+	prefix, pageAsked, token := prefixOf(dir), found.asked, ""
 	for page, err := range objstore.Walk(t.life, t.store, objstore.ListQuery{Prefix: prefix}) {
 		if err != nil {
 			return nil, err
 		}
-		found.pages++
 		found.expires, pageAsked = pageAsked.Add(t.ttl), t.now()
-		for _, key := range page.Prefixes {
-			t.add(&found.Listing, prefix, objstore.Object{Key: key})
-		}
-		for _, object := range page.Objects {
-			t.add(&found.Listing, prefix, object)
-		}
+		t.addPage(found, prefix, token, page)
+		token = page.Next
 	}
 	t.arrange(&found.Listing, prefix)
 	found.took = t.now().Sub(found.asked)
 	found.weight = weigh(found.Listing)
 	return found, nil
+}
+
+func (t *tree) addPage(found *listed, prefix, token string, page objstore.Page) {
+	found.note(token, page)
+	for _, key := range page.Prefixes {
+		t.add(&found.Listing, prefix, objstore.Object{Key: key})
+	}
+	for _, object := range page.Objects {
+		t.add(&found.Listing, prefix, object)
+	}
 }
 
 func (t *tree) add(listing *Listing, prefix string, object objstore.Object) {

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"fmt"
+	"io/fs"
 	"net/http"
 	"testing"
 	"time"
@@ -39,4 +41,41 @@ func TestAScanDoesNotWaitWhenItsListingExpires(t *testing.T) {
 	_, err = r.Stat(t.Context(), "d/new")
 	is(t, err, nil)
 	r.wantRequests("LIST", 1, 0)
+}
+
+func TestStatsInALongListingAskOnlyForTheirPages(t *testing.T) {
+	const keys = 3500
+	r := newRig(t, Options{})
+	name := func(i int) string { return fmt.Sprintf("d/%04d", i) }
+	for i := range keys {
+		r.server.Put("bucket", name(i), nil)
+	}
+	_, err := r.List(t.Context(), "d")
+	is(t, err, nil)
+	r.wantRequests("LIST", 4, 0)
+	stat := func(path string) (Entry, error) {
+		r.clock.Add(int64(2 * time.Second))
+		return r.Stat(t.Context(), path)
+	}
+
+	r.server.Put("bucket", name(1500), []byte("new"))
+	r.server.Remove("bucket", name(2500))
+	if entry, err := stat(name(1500)); err != nil || entry.Object.Size != 3 {
+		t.Errorf("a replaced key: %+v, %v", entry, err)
+	}
+	_, err = stat(name(2500))
+	is(t, err, fs.ErrNotExist)
+	r.wantRequests("LIST", 2, 0)
+
+	r.server.Put("bucket", name(999)+"/below", nil)
+	if entry, err := stat(name(999)); err != nil || !entry.Dir {
+		t.Errorf("a page's last key, hidden by a directory on the next: %+v, %v", entry, err)
+	}
+	r.wantRequests("LIST", 2, 0)
+
+	r.server.Put("bucket", name(0)+"a", nil)
+	r.server.Put("bucket", name(0)+"b", nil)
+	if _, err := stat(name(998)); err != nil {
+		t.Errorf("a key pushed off its page: %v", err)
+	}
 }

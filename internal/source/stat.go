@@ -46,6 +46,9 @@ func (t *tree) resolve(ctx context.Context, path string) (answer, error) {
 		if parent == nil || t.ttl <= 0 || !parent.worthRenewing(now) {
 			return t.probe(ctx, asked)
 		}
+		if found, settled := t.askPages(ctx, parent, path); settled {
+			return found, nil
+		}
 		renewed, err := t.list(ctx, parentOf(path))
 		if err != nil {
 			return answer{}, err

@@ -42,6 +42,7 @@ type tree struct {
 	mu       sync.Mutex // guards the fields below
 	listings *simplelru.LRU[string, *listed]
 	listed   int64 // the listings' weights together
+	pages    *simplelru.LRU[question, *listed]
 	stats    *simplelru.LRU[string, answer]
 	warned   *simplelru.LRU[string, struct{}]
 	checking map[string]bool // directories being revalidated
@@ -65,6 +66,7 @@ func newTree(life context.Context, store objstore.Store, options Options, log *s
 	// NewLRU fails only for a size below one.
 	t.listings, _ = simplelru.NewLRU(math.MaxInt, func(_ string, l *listed) { t.listed -= l.weight })
 	t.stats, _ = simplelru.NewLRU[string, answer](int(max(memory/4/statBytes, 1)), nil)
+	t.pages, _ = simplelru.NewLRU[question, *listed](mostPages, nil)
 	t.warned, _ = simplelru.NewLRU[string, struct{}](mostWarnings, nil)
 	return t
 }
