@@ -156,6 +156,9 @@ func randomSource(t *testing.T, seed uint64, rows int) (key string, source []byt
 
 func TestRandomTablesComeBack(t *testing.T) {
 	for seed := range uint64(150) {
+		if testing.Short() && seed%5 != 1 {
+			continue
+		}
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 2))
 			rows, groupBytes := pick(r, 1, 9, 200), pick[int64](r, 1, 63, 1000, 0)
@@ -224,6 +227,9 @@ func TestUncompressedAndHugePagesReadBack(t *testing.T) {
 
 // A change here needs a new EncoderVersion.
 func TestGoldenBytes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector")
+	}
 	want := map[int]string{1: "5d703a22394f5ae62d098494", 1001: "6cb142034bea321ea39ef454"}[columnizer.EncoderVersion]
 	hash := sha256.New()
 	for seed := range uint64(4) {

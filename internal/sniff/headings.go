@@ -11,6 +11,8 @@ import (
 const (
 	mostTitles   = 40
 	mostHeadings = 4 // rows of units and the like
+	// glanceRows are enough to show that a row is data, which nearly every row is.
+	glanceRows = 8
 )
 
 // titleRows returns how many rows are clearly titles above a header.
@@ -64,6 +66,9 @@ func (s *sniffer) refuseHeadings(l layout, verdict schema.Verdict) error {
 		return nil
 	}
 	for i := min(mostHeadings, len(l.rows)-3); i > 0; i-- {
+		if s.compare(l.rows[i], l.rows[i+1:min(len(l.rows), i+1+glanceRows)]).like > 0 {
+			continue
+		}
 		c := s.compare(l.rows[i], l.rows[i+1:])
 		loneUnit := c.unlike == 1 && l.rows[i].filled() == 1 && l.width > 2
 		if (c.unlike > 1 || loneUnit) && c.like == 0 && s.allHeadings(l.rows[1:i], l.rows[i+1:]) {
