@@ -13,6 +13,8 @@ const (
 	mostHeadings = 4 // rows of units and the like
 	// glanceRows are enough to show that a row is data, which nearly every row is.
 	glanceRows = 8
+
+	orKeep = "or to 0 to keep such rows as data"
 )
 
 // titleRows returns how many rows are clearly titles above a header.
@@ -49,19 +51,22 @@ func (s *sniffer) refuseHeadings(l layout, verdict schema.Verdict) error {
 	if s.rule.SkipLines != nil || verdict == schema.HeaderNo || l.dialect.Format != schema.CSV || l.faults > 0 {
 		return nil
 	}
-	line := func(i int) int64 { return s.position(l.rows[i].start).Lines + 1 }
-	const keep = "or to 0 to keep such rows as data"
 	if l.gap > 0 && l.gap <= mostTitles {
 		if c := s.compare(l.rows[l.gap], l.rows[l.gap+1:]); c.unlike > 0 && c.like == 0 && c.typed == 0 &&
 			l.rows[l.gap].filled() == l.width && s.compare(l.rows[0], l.rows[1:]).unlike == 0 {
-			return fmt.Errorf("line %d looks like the header; set `skip_lines` to %d, %s", line(l.gap), line(l.gap)-1, keep)
+			return fmt.Errorf("line %d looks like the header; set `skip_lines` to %d, %s", s.lineOf(l, l.gap), s.lineOf(l, l.gap)-1, orKeep)
 		}
 	}
 	if second := slices.IndexFunc(l.rows[1:], func(r row) bool { return r.filled() > 0 }) + 1; second > 0 &&
 		verdict != schema.HeaderYes && s.rule.Header == nil &&
 		l.width > 2 && l.rows[0].filled() <= 1 && l.rows[second].filled() == l.width {
-		return fmt.Errorf("line %d looks like a title; set `skip_lines` to %d, %s", line(0), line(second)-1, keep)
+		return fmt.Errorf("line %d looks like a title; set `skip_lines` to %d, %s", s.lineOf(l, 0), s.lineOf(l, second)-1, orKeep)
 	}
+	return s.refuseUnits(l)
+}
+
+// refuseUnits refuses rows of words between the header and the data.
+func (s *sniffer) refuseUnits(l layout) error {
 	if len(s.rule.Columns) > 0 && s.rule.OnBadRow != "" {
 		return nil
 	}
@@ -74,10 +79,15 @@ func (s *sniffer) refuseHeadings(l layout, verdict schema.Verdict) error {
 		if (c.unlike > 1 || loneUnit) && c.like == 0 && s.allHeadings(l.rows[1:i], l.rows[i+1:]) {
 			return fmt.Errorf("line %d has words over columns of numbers or dates, like units or a second header; "+
 				"set `skip_lines` to %d if it is the header, to %d with `header` = false and `columns` if it is not, %s",
-				line(i), line(i)-1, line(i), keep)
+				s.lineOf(l, i), s.lineOf(l, i)-1, s.lineOf(l, i), orKeep)
 		}
 	}
 	return nil
+}
+
+// lineOf is the number, from 1, of the line on which a row starts.
+func (s *sniffer) lineOf(l layout, row int) int64 {
+	return s.position(l.rows[row].start).Lines + 1
 }
 
 func (s *sniffer) allHeadings(rows, body []row) bool {
