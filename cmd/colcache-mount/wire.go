@@ -124,8 +124,9 @@ func openCache(ctx context.Context, location string, s *config.Settings, log *sl
 		c.background.Go(func() { tier.Uploader.Run(running) })
 		c.background.Go(func() { tier.Evictor.Run(running) })
 	}
+	_, local := localPath(location)
 	c.source = source.New(store, source.Options{
-		TTL: layerTTL(s), Hidden: hidden, Blocks: disks, Log: log,
+		TTL: layerTTL(s), Hidden: hidden, Blocks: disks, Local: local, Log: log,
 		Memory: share(s.MemoryLimit, sourcePercent), NameMemory: share(s.MemoryLimit, namePercent),
 	})
 	c.view = view.New(view.Options{

@@ -31,12 +31,15 @@ type Options struct {
 	Memory int64
 	// NameMemory bounds cached listings and stats, but for one larger listing: 64 MiB when 0.
 	NameMemory int64
-	Log        *slog.Logger
+	// Local says that the store is a directory, which the kernel reads ahead of a stream.
+	Local bool
+	Log   *slog.Logger
 }
 
 // Bucket is safe for concurrent use.
 type Bucket struct {
 	store  objstore.Store
+	local  bool
 	tree   *tree
 	disk   blockFiles
 	memory *blockMemory
@@ -50,7 +53,7 @@ type Bucket struct {
 func New(store objstore.Store, options Options) *Bucket {
 	life, stop := context.WithCancel(context.Background())
 	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	b := &Bucket{store: store, stop: stop, disk: blockFiles{options.Blocks, log}}
+	b := &Bucket{store: store, local: options.Local, stop: stop, disk: blockFiles{options.Blocks, log}}
 	b.tree = newTree(life, store, options, log)
 	b.memory = newBlockMemory(life, max(cmp.Or(options.Memory, defaultMemory), leastMemory), b.get, b.disk.write)
 	return b

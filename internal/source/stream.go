@@ -49,7 +49,7 @@ type segment struct {
 	id   blockID
 	end  int64
 	held *buffer
-	body io.ReadCloser // unbuffered, for when there is no memory
+	body io.ReadCloser // unbuffered, for a local store or when there is no memory
 }
 
 func (s *stream) Read(p []byte) (int, error) {
@@ -95,6 +95,9 @@ func (s *stream) plan() {
 
 // fetch is always speculative, since a stream holds its memory for as long as its reader likes.
 func (s *stream) fetch(id blockID, from, to int64) *buffer {
+	if s.bucket.local && !s.keep {
+		return nil // a buffer would only be one more copy
+	}
 	if s.keep || (from == id.start() && to == id.end()) {
 		return s.bucket.memory.fetch(id, speculative, s.keep)
 	}
