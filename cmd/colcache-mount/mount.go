@@ -53,6 +53,7 @@ func (c *mountCommand) serve(ctx context.Context, ready func(dir string)) error 
 	}
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), c.Workers+spareThreads))
 	debug.SetMemoryLimit(runtimeLimit(c.MemoryLimit))
+	paceCollector()
 
 	cache, err := openCache(ctx, c.Source, &c.Settings, log)
 	if err != nil {
