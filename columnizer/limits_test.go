@@ -26,6 +26,7 @@ type endless []byte
 func (e endless) Read(p []byte) (int, error) { return copy(p, e), nil }
 
 func TestEndlessRecordsAreRefused(t *testing.T) {
+	skipIfShort(t)
 	c := columnizer.New(columnizer.Options{GroupBytes: 1 << 20})
 	plan := mustConvert(t, "t.csv", "a,b\n1,x\n", schema.Rule{}).plan
 	for start, unit := range map[string]string{"a,b\n1,x\n2,\"": "3,y\n", "a,b\n1,x\n": ","} {
@@ -38,6 +39,7 @@ func TestEndlessRecordsAreRefused(t *testing.T) {
 }
 
 func TestWithinTheLimits(t *testing.T) {
+	skipIfShort(t)
 	long := strings.Repeat("x", schema.MaxRecordBytes-2)
 	if w := mustConvert(t, "t.csv", "a,b\n1,"+long+"\n2,y\n", schema.Rule{}); read(t, w.file).NumRows() != 2 {
 		t.Error("the longest record lost rows")

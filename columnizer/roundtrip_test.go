@@ -154,6 +154,14 @@ func randomSource(t *testing.T, seed uint64, rows int) (key string, source []byt
 	return "t.csv", source, rule, columns
 }
 
+// skipIfShort marks tests of sheer size, which take minutes under the race detector.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("its input is large")
+	}
+}
+
 func TestRandomTablesComeBack(t *testing.T) {
 	for seed := range uint64(150) {
 		if testing.Short() && seed%5 != 1 {
@@ -216,6 +224,7 @@ func hashes() (rows []string) {
 }
 
 func TestUncompressedAndHugePagesReadBack(t *testing.T) {
+	skipIfShort(t)
 	rows := hashes()
 	rows = append(rows, strings.Join(rows, ""), strings.Repeat("long ", 1<<20), "last")
 	w := mustConvert(t, "t.csv", "hash\n"+strings.Join(rows, "\n"), schema.Rule{Header: new(true)})
@@ -227,9 +236,7 @@ func TestUncompressedAndHugePagesReadBack(t *testing.T) {
 
 // A change here needs a new EncoderVersion.
 func TestGoldenBytes(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it is slow under the race detector")
-	}
+	skipIfShort(t)
 	want := map[int]string{1: "5d703a22394f5ae62d098494", 1001: "6cb142034bea321ea39ef454"}[columnizer.EncoderVersion]
 	hash := sha256.New()
 	for seed := range uint64(4) {
