@@ -159,7 +159,12 @@ func TestFailedUploadReachesTheWriterAndKeepsTheOldObject(t *testing.T) {
 	node := suite.Mount(t, store, "--allow-write")
 	var parts atomic.Int32
 	store.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		if r.Method != http.MethodPut || r.URL.Query().Get("partNumber") == "1" && parts.Add(1) > 0 {
+		// Parts go side by side, so a refusal may cancel the first before it is sent.
+		part := r.URL.Query().Get("partNumber")
+		if part != "" {
+			parts.Add(1)
+		}
+		if r.Method != http.MethodPut || part == "1" {
 			return false
 		}
 		_, _ = io.Copy(io.Discard, r.Body)
