@@ -5,25 +5,15 @@
 package engines
 
 import (
-	"net"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"strconv"
-	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/colcache/colcache/e2e/internal/rig"
 	"github.com/colcache/colcache/internal/tpch"
 )
 
-const (
-	startTimeout = 4 * time.Minute
-	// quickStart spares a short-lived JVM its optimizing compiler.
-	quickStart = "-XX:TieredStopAtLevel=1"
-)
+// quickStart spares a short-lived JVM its optimizing compiler.
+const quickStart = "-XX:TieredStopAtLevel=1"
 
 var suite rig.Suite
 
@@ -49,57 +39,5 @@ func wantRows(t *testing.T, what string, got, want [][]string) {
 	t.Helper()
 	if err := tpch.Compare(got, want); err != nil {
 		t.Errorf("%s: %v", what, err)
-	}
-}
-
-func freePort(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	rig.Check(t, err)
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-}
-
-// server is a program that ends with the test, along with all that it started.
-type server struct {
-	logPath string
-	exited  chan struct{}
-}
-
-func startServer(t *testing.T, cmd *exec.Cmd) *server {
-	s := &server{logPath: filepath.Join(t.TempDir(), "log"), exited: make(chan struct{})}
-	log, err := os.Create(s.logPath)
-	rig.Check(t, err)
-	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-	rig.Check(t, cmd.Start())
-	go func() {
-		_ = cmd.Wait() // await reports an early end
-		close(s.exited)
-	}()
-	t.Cleanup(func() {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // fails only if all have ended
-		<-s.exited
-	})
-	return s
-}
-
-// await returns once the log holds a text.
-func (s *server) await(t *testing.T, text string) {
-	t.Helper()
-	for timeout := time.After(startTimeout); ; {
-		log, err := os.ReadFile(s.logPath)
-		rig.Check(t, err)
-		if strings.Contains(string(log), text) {
-			return
-		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-			continue
-		case <-s.exited:
-		case <-timeout:
-		}
-		log, _ = os.ReadFile(s.logPath)
-		t.Fatalf("the log never said %q:\n%s", text, log[max(0, len(log)-6000):])
 	}
 }

@@ -35,25 +35,25 @@ func startSpark(t *testing.T, driver *rig.Node, workers []*rig.Node) *spark.Sess
 	}
 	out, err := exec.Command(python, "-c", "import pyspark; print(pyspark.__path__[0])").Output()
 	rig.Check(t, err)
-	home, port := strings.TrimSpace(string(out)), freePort(t)
+	home, port := strings.TrimSpace(string(out)), testenv.ReservePort(t)
 	master := "spark://127.0.0.1:" + port
-	daemon := func(wrapper []string, class string, args ...string) *server {
+	daemon := func(wrapper []string, class string, args ...string) *testenv.Server {
 		start := []string{filepath.Join(home, "bin/spark-class"), "org.apache.spark.deploy." + class, "--host", "127.0.0.1", "--webui-port", "0"}
 		line := slices.Concat(wrapper, start, args)
 		cmd := exec.Command(line[0], line[1:]...)
 		cmd.Env = append(spark.Env(python), "SPARK_HOME="+home, "SPARK_DAEMON_MEMORY=384m", "SPARK_LOCAL_DIRS="+t.TempDir(),
 			"SPARK_MASTER_OPTS=-Dspark.master.rest.enabled=false", "SPARK_DAEMON_JAVA_OPTS="+quickStart)
-		return startServer(t, cmd)
+		return testenv.StartServer(t, cmd)
 	}
 
-	daemon(nil, "master.Master", "--port", port).await(t, "I have been elected leader")
-	var servers []*server
+	daemon(nil, "master.Master", "--port", port).AwaitLog(t, "I have been elected leader")
+	var servers []*testenv.Server
 	for _, node := range workers {
 		wrapper := []string{"unshare", "--mount", "--propagation", "private", "sh", "-c", asAnotherHost, "sh", node.Dir, driver.Dir}
 		servers = append(servers, daemon(wrapper, "worker.Worker", "--cores", "1", "--memory", "1g", "--work-dir", t.TempDir(), master))
 	}
 	for _, worker := range servers {
-		worker.await(t, "Successfully registered")
+		worker.AwaitLog(t, "Successfully registered")
 	}
 	session, err := spark.Start(t.Context(), python, t.TempDir(), "spark.master="+master, "spark.executor.memory=1g",
 		"spark.cores.max=2", "spark.scheduler.minRegisteredResourcesRatio=1", "spark.scheduler.maxRegisteredResourcesWaitingTime=120s",

@@ -23,7 +23,7 @@ type trino string
 func startTrino(t *testing.T) trino {
 	home := filepath.Join(testenv.Program(t, "COLCACHE_TRINO"), "opt/trino-server")
 	python := testenv.Program(t, "COLCACHE_PYTHON")
-	port, data, plugins := freePort(t), t.TempDir(), t.TempDir()
+	port, data, plugins := testenv.ReservePort(t), t.TempDir(), t.TempDir()
 	for _, plugin := range []string{"hive", "iceberg"} {
 		rig.Check(t, os.Symlink(filepath.Join(home, "plugin", plugin), filepath.Join(plugins, plugin)))
 	}
@@ -41,7 +41,7 @@ func startTrino(t *testing.T) trino {
 		"catalog/iceberg.properties": lines("connector.name=iceberg", "iceberg.file-format=PARQUET",
 			"iceberg.catalog.type=TESTING_FILE_METASTORE", "hive.metastore.catalog.dir=file://"+t.TempDir()),
 	})
-	startServer(t, exec.Command(python, filepath.Join(home, "bin/launcher.py"), "run", "--etc-dir", etc, "--data-dir", data)).await(t, "SERVER STARTED")
+	testenv.StartServer(t, exec.Command(python, filepath.Join(home, "bin/launcher.py"), "run", "--etc-dir", etc, "--data-dir", data)).AwaitLog(t, "SERVER STARTED")
 	server := trino("http://127.0.0.1:" + port)
 	server.query(t, `create schema if not exists "default"`)
 	return server

@@ -2,13 +2,10 @@ package testenv
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -20,14 +17,14 @@ type HDFSCluster struct {
 	URL     string // hdfs://127.0.0.1:PORT
 	ConfDir string // for HADOOP_CONF_DIR
 
-	java         []string
-	killDataNode func()
+	java     []string
+	dataNode *Server
 }
 
 // HDFS starts a cluster that ends with the test, from the Hadoop inside Trino's Phoenix plug-in.
 func HDFS(t testing.TB) *HDFSCluster {
 	t.Helper()
-	prefix, address := Program(t, "COLCACHE_TRINO"), hdfsAddress(t)
+	prefix, address := Program(t, "COLCACHE_TRINO"), "127.0.0.1:"+ReservePort(t)
 	c := &HDFSCluster{URL: "hdfs://" + address, ConfDir: t.TempDir()}
 	c.configure(t)
 	classes := []string{c.ConfDir}
@@ -44,35 +41,19 @@ func HDFS(t testing.TB) *HDFSCluster {
 	}
 	const namenode = "org.apache.hadoop.hdfs.server.namenode.NameNode"
 	c.run(t, namenode, "-format", "-nonInteractive")
-	c.start(t, namenode)
-	c.killDataNode = c.start(t, "org.apache.hadoop.hdfs.server.datanode.DataNode")
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
-		err := hasDataNode(address)
-		if err == nil {
-			return c
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("HDFS did not start: %v", err)
-		}
-	}
+	StartServer(t, c.command(namenode))
+	c.dataNode = StartServer(t, c.command("org.apache.hadoop.hdfs.server.datanode.DataNode"))
+	c.dataNode.Await(t, func() error { return hasDataNode(address) })
+	return c
 }
 
 // KillDataNode ends the DataNode without warning.
-func (c *HDFSCluster) KillDataNode() { c.killDataNode() }
+func (c *HDFSCluster) KillDataNode() { c.dataNode.Kill() }
 
 // SetSpaceQuota limits a directory that exists.
 func (c *HDFSCluster) SetSpaceQuota(t testing.TB, dir string, bytes int64) {
 	t.Helper()
 	c.run(t, "org.apache.hadoop.hdfs.tools.DFSAdmin", "-setSpaceQuota", fmt.Sprint(bytes), dir)
-}
-
-func hdfsAddress(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().String()
 }
 
 func (c *HDFSCluster) configure(t testing.TB) {
@@ -104,7 +85,6 @@ func (c *HDFSCluster) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(c.java[0], c.java[1:]...)
 	cmd.Args = append(cmd.Args, args...)
 	cmd.Dir = c.ConfDir
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd
 }
 
@@ -113,25 +93,6 @@ func (c *HDFSCluster) run(t testing.TB, args ...string) {
 	if output, err := c.command(args...).CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", args[0], err, output)
 	}
-}
-
-func (c *HDFSCluster) start(t testing.TB, class string) (kill func()) {
-	var output strings.Builder
-	cmd := c.command(class)
-	cmd.Stdout, cmd.Stderr = &output, &output
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	kill = sync.OnceFunc(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
-	t.Cleanup(func() {
-		if kill(); t.Failed() {
-			t.Logf("the end of the log of %s:\n%s", class, output.String()[max(0, output.Len()-2000):])
-		}
-	})
-	return kill
 }
 
 func hasDataNode(address string) error {

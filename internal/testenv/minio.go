@@ -1,16 +1,13 @@
 package testenv
 
 import (
-	"net"
 	"net/http"
 	"os/exec"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/cenkalti/backoff/v5"
 )
 
 const minioAccessKey, minioSecretKey = "colcache", "colcache-secret"
@@ -19,33 +16,17 @@ const minioAccessKey, minioSecretKey = "colcache", "colcache-secret"
 func MinIO(t testing.TB) (endpoint, accessKey, secretKey string) {
 	t.Helper()
 	program := Program(t, "COLCACHE_MINIO")
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := listener.Addr().String()
-	_ = listener.Close()
+	address := "127.0.0.1:" + ReservePort(t)
 	server := exec.Command(program, "server", "--quiet", "--address", address, t.TempDir())
 	server.Env = []string{
 		"HOME=" + t.TempDir(), "MINIO_ROOT_USER=" + minioAccessKey, "MINIO_ROOT_PASSWORD=" + minioSecretKey,
 		"MINIO_UPDATE=off", "MINIO_BROWSER=off",
 	}
-	server.Stderr = t.Output()
-	server.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		_ = server.Process.Kill()
-		_ = server.Wait()
-	})
 	endpoint = "http://" + address
-	_, err = backoff.Retry(t.Context(), func() (*s3.ListBucketsOutput, error) {
-		return minioClient(endpoint).ListBuckets(t.Context(), nil)
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(time.Minute))
-	if err != nil {
-		t.Fatalf("MinIO did not start: %v", err)
-	}
+	StartServer(t, server).Await(t, func() error {
+		_, err := minioClient(endpoint).ListBuckets(t.Context(), nil)
+		return err
+	})
 	return endpoint, minioAccessKey, minioSecretKey
 }
 
