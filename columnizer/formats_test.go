@@ -25,6 +25,8 @@ func (e example) parsedRule(t testing.TB) (rule schema.Rule) {
 
 const simple = `a bigint [1 2]; b text ["x" "y"]`
 
+const strayQuotes = "a\tb\n1\t\"x\n2\t5\"\n"
+
 var readable = []example{
 	{"plain", "t.csv", "", "a,b\n1,x\n2,y\n", simple},
 	{"mark, CRLF and no last line end", "t.csv", "", "\ufeffa,b\r\n1,x\r\n2,y", simple},
@@ -88,8 +90,20 @@ var readable = []example{
 		`ID int [7]; m map<text,int> [[{"key":"k","value":1}]]; j json ["{\"x\":1}"]`},
 }
 
+// nearlyAmbiguous is apart from readable, whose bytes the golden hash covers.
+var nearlyAmbiguous = []example{
+	{"TSV with a quoted line end", "t.tsv", "", "a\tb\n1\t\"x\ny\"\n", `a bigint [1]; b text ["x\ny"]`},
+	{"TSV that shows its quoting", "t.tsv", "", "a\tb\n1\t\"x\ty\"\n2\t\"p\n3\tq\"\n", `a bigint [1 2]; b text ["x\ty" "p\n3\tq"]`},
+	{"quotes said to be stray", "t.tsv", `{"quote":""}`, strayQuotes, `a bigint [1 2]; b text ["\"x" "5\""]`},
+	{"quotes said to enclose", "t.tsv", `{"quote":"\""}`, strayQuotes, `a bigint [1]; b text ["x\n2\t5"]`},
+	{"points among semicolons", "t.csv", "", "a;b\n1.234;1\n987;2\n", `a text ["1.234" "987"]; b bigint [1 2]`},
+	{"a fraction settles points", "t.csv", "", "a;b\n1.234;0.125\n", `a double [1.234]; b double [0.125]`},
+	{"decimal settles points", "t.csv", `{"decimal":"."}`, "a;b\n1.234;x\n", `a double [1.234]; b text ["x"]`},
+	{"points among commas", "t.csv", "", "a,b\n1.234,x\n", `a double [1.234]; b text ["x"]`},
+}
+
 func TestReadsAsPeopleSave(t *testing.T) {
-	for _, e := range readable {
+	for _, e := range slices.Concat(readable, nearlyAmbiguous) {
 		t.Run(e.name, func(t *testing.T) {
 			if got := describe(t, mustConvert(t, e.key, e.source, e.parsedRule(t))); got != e.want {
 				t.Errorf("got  %s\nwant %s", got, e.want)
@@ -103,6 +117,7 @@ var refused = []example{
 	{"ragged", "t.csv", "", "a,b\n1,\"x\ny\"\n2\n3,z\n", "line 4|only 1 of the 2"},
 	{"unclosed quote", "t.csv", "", "a,b\n1,x\n2,\"y\n3,z\n", "line 3|never closed"},
 	{"text after a quote", "t.csv", "", "a,b\n1,\"x\"y\n", "line 2|`escape`"},
+	{"stray quotes", "t.tsv", "", strayQuotes, "line 2|`quote`"},
 	{"not UTF-8", "t.csv", "", "a,b\n1,x\n2,\xe9\n", "line 3|`encoding`"},
 	{"header not UTF-8", "t.csv", "", "\xe9,b\n1,x\n", "line 1|`encoding`"},
 	{"half a UTF-16 pair", "t.csv", "", "\xff\xfea\x00\n\x00\x00\xd8\n\x00", "`encoding`"},
@@ -140,6 +155,13 @@ func wantRefusal(t *testing.T, err error, parts string) {
 			t.Errorf("%q lacks %q", err, part)
 		}
 	}
+}
+
+func TestStrayQuotesPastTheSampleJoinNoRows(t *testing.T) {
+	filler := strings.Repeat("7|some words that fill the sample|x\r\n", 20000)
+	source := "a|b|c\r\n" + filler + "1|\"Hello|x\r\n2|plain|x\r\n3|bye\"|x\r\n" + filler
+	_, err := convert(t, columnizer.New(columnizer.Options{}), "t.psv", []byte(source), schema.Rule{})
+	wantRefusal(t, err, "line 20002|`quote`")
 }
 
 func TestOnlyBlankLinesAfterTheHeader(t *testing.T) {

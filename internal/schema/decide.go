@@ -12,6 +12,9 @@ type habits struct {
 	settled values.Readings
 	// commaDelimited makes "1,5" as likely a list as a number.
 	commaDelimited bool
+	// pointsInDoubt makes 1.234 as likely a thousand as a fraction: semicolons are the mark of
+	// locales that group with points.
+	pointsInDoubt bool
 }
 
 func (t Table) habits(rule Rule) habits {
@@ -31,6 +34,7 @@ func (t Table) habits(rule Rule) habits {
 	case rule.Decimal == "." || groupingCommas && !decimalCommas:
 		h.settled |= values.Point
 	}
+	h.pointsInDoubt = t.Delimiter == ';' && h.settled == 0 && !points
 	switch {
 	case dayFirst && !monthFirst:
 		h.settled |= values.DMY
@@ -79,6 +83,9 @@ func narrowed(evidence []Evidence, settled values.Readings) []Evidence {
 
 // choose returns the reading for values that survive all of these, or 0 for text.
 func (h habits) choose(readings values.Readings) values.Readings {
+	if h.pointsInDoubt && readings&(values.Float|values.CommaInt|values.Int|values.Custom) == values.Float|values.CommaInt {
+		return 0
+	}
 	for _, family := range [...]values.Readings{
 		values.Custom, values.Bool, values.Int, h.settled & values.Comma, values.Float, values.ISO, h.settled,
 	} {

@@ -37,6 +37,8 @@ type Dialect struct {
 	Null string `json:"null,omitempty"`
 	// Trailing lets a row end with one more delimiter.
 	Trailing bool `json:"trailing,omitempty"`
+	// QuoteInDoubt says that the head reads as well without quoting.
+	QuoteInDoubt bool `json:"quote_in_doubt,omitempty"`
 	// Pad lets a row end early.
 	Pad        bool `json:"pad,omitempty"`
 	SkipFooter int  `json:"skip_footer,omitempty"`

@@ -56,6 +56,11 @@ func (r *csvRows) nextWindow() error {
 	}
 	r.counts.Lines += csvscan.CountLines(window)
 	r.special = d.Null != "" || d.SkipSpace || d.Escape != 0 || d.Quote != 0 && bytes.IndexByte(window, d.Quote) >= 0
+	if d.QuoteInDoubt && r.special {
+		if err := r.refuseJoinedRows(); err != nil {
+			return err
+		}
+	}
 	r.rows = r.scanner.Records[:0]
 	for _, record := range r.scanner.Records {
 		if int(record.Fields) == r.width && len(window) <= schema.MaxRecordBytes {
@@ -67,6 +72,22 @@ func (r *csvRows) nextWindow() error {
 	r.bare = append(r.bare[:0], make([]bool, r.width)...)
 	if r.special && d.Null == "" && !d.SkipSpace && d.Escape == 0 {
 		r.findBareColumns()
+	}
+	return nil
+}
+
+// refuseJoinedRows looks for a record whose lines are each a whole row, which two stray quotes would make.
+func (r *csvRows) refuseJoinedRows() error {
+	delimiter := []byte{r.dialect.Delimiter}
+	isLineEnd := func(c rune) bool { return c == '\n' || c == '\r' }
+	isPartial := func(line []byte) bool { return bytes.Count(line, delimiter) != r.width-1 }
+	for _, record := range r.scanner.Records {
+		start, end := r.scanner.Bounds(record)
+		text := r.text[start:end]
+		if csvscan.CountLines(text) > 0 && !slices.ContainsFunc(bytes.FieldsFunc(text, isLineEnd), isPartial) {
+			return &Error{Line: r.lineAt(start), Message: "quotes join this line to the next, yet each is a whole row; " +
+				"set `quote` to \"\" if quotes are ordinary characters, or to the quote if they enclose fields"}
+		}
 	}
 	return nil
 }

@@ -167,7 +167,7 @@ func (s *sniffer) refine(delimiter byte) layout {
 		others = append(others, best.dialect)
 		others[0].Escape = '\\'
 	}
-	if s.rule.Quote == nil && (delimiter == '\t' || delimiter == '|') && bytes.IndexByte(s.Text, quote) >= 0 {
+	if s.mayLackQuoting(best.dialect) && bytes.IndexByte(s.Text, quote) >= 0 {
 		others = append(others, best.dialect)
 		others[len(others)-1].Quote = 0
 	}
@@ -180,6 +180,24 @@ func (s *sniffer) refine(delimiter byte) layout {
 		}
 	}
 	return best
+}
+
+// mayLackQuoting is true of the delimiters that programs also write with no quoting at all.
+func (s *sniffer) mayLackQuoting(d schema.Dialect) bool {
+	return s.rule.Quote == nil && d.Quote != 0 && (d.Delimiter == '\t' || d.Delimiter == '|')
+}
+
+// quoteInDoubt reports whether nothing in the head shows that its quotes enclose fields.
+func (s *sniffer) quoteInDoubt(l layout) bool {
+	d := l.dialect
+	if !s.mayLackQuoting(d) || l.width < 2 || s.Text[l.rows[0].start] == d.Quote {
+		return false
+	}
+	if bytes.IndexByte(s.Text, d.Quote) < 0 {
+		return true
+	}
+	d.Quote, d.Escape = 0, 0
+	return s.read(d, quotingRows).faults == 0
 }
 
 // read lays the head out under one dialect.

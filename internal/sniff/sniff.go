@@ -155,6 +155,7 @@ func (s *sniffer) delimited() (schema.Profile, error) {
 	}
 	first := l.rows[0]
 	p := schema.Profile{Rule: s.rule, Dialect: l.dialect, FirstRow: s.position(first.start), Body: s.position(first.next)}
+	p.Dialect.QuoteInDoubt = s.quoteInDoubt(l)
 	declared := len(s.rule.Columns)
 	if p.Header, p.HeaderWhy = s.headerVerdict(l); declared > 0 && p.Header == schema.HeaderNo {
 		p.Dialect.Pad = l.dialect.Format == schema.Hive
