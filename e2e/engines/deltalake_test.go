@@ -12,6 +12,7 @@ import (
 
 	"github.com/colcache/colcache/e2e/internal/rig"
 	"github.com/colcache/colcache/internal/duck"
+	"github.com/colcache/colcache/internal/spark"
 	"github.com/colcache/colcache/internal/testenv"
 )
 
@@ -50,4 +51,23 @@ func TestPrefixedDecimalsAndPageChecksums(t *testing.T) {
 	}
 	node.WantFailure(digest("rotten"))
 	rig.WantMatch(t, "explain", node.Run("explain", node.Path("@tables/rotten")), `rotten/data.parquet.*fails its checksum`)
+}
+
+func TestDatesInSparksLegacyCalendar(t *testing.T) {
+	dir, python := t.TempDir(), testenv.Program(t, "COLCACHE_PYTHON")
+	writer := exec.CommandContext(t.Context(), python, "testdata/spark_legacy.py", dir)
+	writer.Env = spark.Env(python)
+	if output, err := writer.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	node := suite.MountDir(t, dir)
+	digest := func(dir string) string { return duck.Digest(duck.Parquet(dir + "/*.parquet")) }
+	for _, table := range []string{"recent", "int96", "micros"} {
+		node.Want(digest(node.Path("@tables/"+table+"/current")), node.Value(digest(filepath.Join(dir, table+"-expected"))))
+		if table == "recent" {
+			node.WantConversions(0) // its statistics show that nothing needs rebasing
+		}
+	}
+	node.WantFailure(digest(node.Path("@tables/zoned/current")))
+	rig.WantMatch(t, "explain", node.Run("explain", node.Path("@tables/zoned")), `before 1900.*Europe/Paris`)
 }

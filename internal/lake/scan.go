@@ -56,6 +56,7 @@ func guarded[T any](read func() (T, error)) (result T, err error) {
 type scanner struct {
 	source    *chunkSource
 	file      *pqarrow.FileReader
+	calendar  Calendar
 	fields    []Field
 	schema    *arrow.Schema
 	constants map[string]scalar.Scalar
@@ -69,7 +70,12 @@ type scanner struct {
 
 func newScanner(content io.ReaderAt, size int64, fields []Field, constants map[string]scalar.Scalar) (*scanner, error) {
 	source := &chunkSource{SectionReader: io.NewSectionReader(content, 0, size)}
-	reader, err := openParquet(source)
+	asWritten, err := file.NewParquetReader(source)
+	if err != nil {
+		return nil, err
+	}
+	calendar := CalendarOf(asWritten.MetaData())
+	reader, err := openParquet(source, asWritten)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +84,7 @@ func newScanner(content io.ReaderAt, size int64, fields []Field, constants map[s
 		return nil, errors.New("the file has no field ids, and the table maps no names to them")
 	}
 	s := &scanner{
-		source: source, file: reader, fields: fields, schema: Schema(fields), constants: constants,
+		source: source, file: reader, calendar: calendar, fields: fields, schema: Schema(fields), constants: constants,
 		stored: Locate(fields, columns), leaves: map[int]bool{},
 	}
 	for i, field := range fields {
@@ -126,11 +132,7 @@ func (s *scanner) wantAll(column pqarrow.SchemaField) {
 
 // openParquet reads a file by its Parquet types alone, and INT96 as its twelve
 // bytes: as nanoseconds, the common 9999-12-31 would be out of range.
-func openParquet(source *chunkSource) (*pqarrow.FileReader, error) {
-	reader, err := file.NewParquetReader(source)
-	if err != nil {
-		return nil, err
-	}
+func openParquet(source *chunkSource, reader *file.Reader) (*pqarrow.FileReader, error) {
 	footer := reader.MetaData()
 	footer.FileMetaData.KeyValueMetadata = nil
 	if retyped, wrapped := retypeInt96(footer), wrapOldElements(footer); retyped || wrapped {
@@ -271,7 +273,11 @@ func (s *scanner) column(ctx context.Context, i, rows int) (arrow.Array, error) 
 			return nil, err
 		}
 	}
-	return Conform(ctx, values, field)
+	data, err := s.calendar.rebase(values.Data())
+	if err != nil {
+		return nil, err
+	}
+	return Conform(ctx, array.MakeFromData(data), field)
 }
 
 // StandIn is the value of a top-level field that is not read from the file; nil is null.

@@ -96,6 +96,9 @@ func (l *lender) plan(fields []lake.Field) error {
 		}
 		columns[i], l.leaves = column, append(l.leaves, leaves...)
 	}
+	if err := l.checkCalendar(stored); err != nil {
+		return err
+	}
 	if len(l.constants.fields) == len(fields) {
 		return errors.New("the data file has none of the table's columns")
 	}
@@ -107,6 +110,23 @@ func (l *lender) plan(fields []lake.Field) error {
 	// Readers work around a writer's known faults by its name.
 	l.footer.CreatedBy = l.source.CreatedBy
 	return l.adoptPhysicalTypes()
+}
+
+// checkCalendar refuses to lend a chunk whose dates may have to be rebased.
+func (l *lender) checkCalendar(stored *pqarrow.SchemaManifest) error {
+	calendar := lake.CalendarOf(l.source)
+	for _, group := range l.source.RowGroups {
+		for leaf, chunk := range group.Columns {
+			var least []byte
+			if chunk.MetaData != nil && chunk.MetaData.Statistics != nil {
+				least = chunk.MetaData.Statistics.MinValue
+			}
+			if column, err := stored.GetColumnField(leaf); err == nil && !calendar.Keeps(column.Field.Type, least) {
+				return errors.New("it may have old dates in Spark's legacy calendar")
+			}
+		}
+	}
+	return nil
 }
 
 func countLeaves(field lake.Field) (leaves int) {

@@ -21,7 +21,7 @@ import (
 )
 
 // encoderVersion changes whenever the same slice would give other bytes.
-const encoderVersion = 2 + 1000*pages.PortableCompressor
+const encoderVersion = 3 + 1000*pages.PortableCompressor
 
 // A twin is declared before its slice is read. The factor covers zstd turning
 // into snappy, with room for gaps; the allowances cover files that are mostly metadata or runs.

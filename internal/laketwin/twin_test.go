@@ -313,7 +313,7 @@ func TestGoldenTwins(t *testing.T) {
 	thinned := New(files, shape, deleting(slice, 5))
 	for range 5 {
 		data, _ := encoded(t, thinned)
-		if got, want := thinned.Tag.Name("part")+" "+digest.Of(string(data)), "part.81z0y0kbp868mk8c.parquet 2c2959b8211d2926afabb7f53b889af8"; got != want {
+		if got, want := thinned.Tag.Name("part")+" "+digest.Of(string(data)), "part.81vtsbqh7gav2myc.parquet 2c2959b8211d2926afabb7f53b889af8"; got != want {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 	}
