@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"sync"
 )
 
 var (
@@ -59,10 +60,15 @@ func span(f File, offset, length int64) io.ReadCloser {
 	return readCloser{io.NewSectionReader(f, offset, length), f}
 }
 
+type copyBuffer [256 << 10]byte
+
+var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
+
 // copyBody writes exactly size bytes of body, or fails.
 func copyBody(to io.Writer, body io.ReaderAt, size int64) error {
-	buffer := make([]byte, min(size+1, 1<<20))
-	n, err := io.CopyBuffer(struct{ io.Writer }{to}, io.NewSectionReader(body, 0, size), buffer)
+	buffer := copyBuffers.Get().(*copyBuffer)
+	defer copyBuffers.Put(buffer)
+	n, err := io.CopyBuffer(struct{ io.Writer }{to}, io.NewSectionReader(body, 0, size), buffer[:])
 	if err == nil && n < size {
 		return io.ErrUnexpectedEOF
 	}

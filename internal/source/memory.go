@@ -37,7 +37,7 @@ type blockMemory struct {
 
 	mu      sync.Mutex // guards the fields below, and each buffer's holders to spare
 	blocks  map[string]*buffer
-	spare   list.List // of *buffer, oldest first: blocks that nobody holds and the tier would not take
+	spare   list.List // of *buffer, oldest first: blocks that nobody holds, which are not yet read or not in the tier
 	used    int64
 	spared  int64 // the part of used that is in spare
 	storing int64 // the part of used that is being stored
@@ -49,7 +49,8 @@ type buffer struct {
 	offset  int64 // of data in the object
 	data    *[]byte
 	cancel  context.CancelFunc
-	claimed atomic.Bool // by a reader; those after the first count as hits
+	claimed atomic.Bool  // by a reader; those after the first count as hits
+	unread  atomic.Int64 // bytes that no reader has taken yet, as if none took any twice
 
 	holders                         int // readers, and the running fetch or store
 	keep, complete, offered, stored bool
@@ -139,6 +140,7 @@ func (m *blockMemory) start(id blockID, from, to int64, need urgency) *buffer {
 	}
 	ctx, cancel := context.WithCancel(m.life)
 	b := &buffer{id: id, offset: from, data: takeBuffer(to - from), cancel: cancel, holders: 2, changed: make(chan struct{})}
+	b.unread.Store(to - from)
 	m.work.Go(func() {
 		defer cancel()
 		m.finish(b, b.fill(ctx, m.get))
@@ -190,7 +192,7 @@ func (m *blockMemory) release(b *buffer) {
 func (m *blockMemory) releaseLocked(b *buffer) {
 	switch b.holders--; {
 	case b.holders > 0:
-	case b.complete && b.keep && !b.stored:
+	case b.complete && b.keep && (!b.stored || b.unread.Load() > 0):
 		b.spare = m.spare.PushBack(b)
 		m.spared += b.cost()
 	default:
@@ -258,7 +260,7 @@ func (b *buffer) read(ctx context.Context, p []byte, offset int64) error {
 		arrived, changed, err := b.arrived, b.changed, b.err
 		b.progress.Unlock()
 		if to := from + int64(len(p)); arrived >= to {
-			copy(p, (*b.data)[from:to])
+			b.unread.Add(-int64(copy(p, (*b.data)[from:to])))
 			return nil
 		}
 		if err != nil {

@@ -82,6 +82,9 @@ func (s *stream) plan() {
 	memory := s.bucket.memory
 	window := min(max(memory.share(speculative)/blockSize/s.bucket.streams.Load(), 1), streamWindow)
 	for s.planned < s.end && int64(len(s.queue)) < window {
+		if s.unbuffered() && len(s.queue) > 0 {
+			return
+		}
 		id := s.version.blockAt(s.planned)
 		next := segment{id: id, end: min(id.end(), s.end), held: memory.join(id, s.keep)}
 		if next.held != nil || s.bucket.disk.has(s.ctx, id) {
@@ -93,10 +96,13 @@ func (s *stream) plan() {
 	}
 }
 
+// unbuffered is true where a buffer would only be one more copy.
+func (s *stream) unbuffered() bool { return s.bucket.local && !s.keep }
+
 // fetch is always speculative, since a stream holds its memory for as long as its reader likes.
 func (s *stream) fetch(id blockID, from, to int64) *buffer {
-	if s.bucket.local && !s.keep {
-		return nil // a buffer would only be one more copy
+	if s.unbuffered() {
+		return nil
 	}
 	if s.keep || (from == id.start() && to == id.end()) {
 		return s.bucket.memory.fetch(id, speculative, s.keep)
