@@ -32,6 +32,16 @@ func Build(ctx context.Context, dir string) (Binary, error) {
 	return Binary(path), nil
 }
 
+// SourceDirs lists the directories of this module that colcache-mount is built from.
+func SourceDirs(ctx context.Context) ([]string, error) {
+	const ownDirs = "{{if and .Module .Module.Main}}{{.Dir}}{{end}}"
+	out, err := exec.CommandContext(ctx, "go", "list", "-buildvcs=false", "-deps", "-f", ownDirs, mainPackage).Output()
+	if err != nil {
+		return nil, fmt.Errorf("listing the packages of colcache-mount: %w", err)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n"), nil
+}
+
 // ExitError is a run of the binary that failed, with what it wrote to standard error.
 type ExitError struct {
 	Args   []string

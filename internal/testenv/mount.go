@@ -55,6 +55,9 @@ type Product struct {
 func (p *Product) Binary(t testing.TB) mountproc.Binary {
 	t.Helper()
 	p.once.Do(func() {
+		if p.err = dependOnSources(); p.err != nil {
+			return
+		}
 		if p.dir, p.err = os.MkdirTemp("", "colcache-binary-"); p.err == nil {
 			p.binary, p.err = mountproc.Build(context.Background(), p.dir)
 		}
@@ -63,6 +66,18 @@ func (p *Product) Binary(t testing.TB) mountproc.Binary {
 		t.Fatal(p.err)
 	}
 	return p.binary
+}
+
+// dependOnSources reads the program's directories. Go's test cache watches what a test opens, and
+// would otherwise repeat an old result after the program has changed.
+func dependOnSources() error {
+	dirs, err := mountproc.SourceDirs(context.Background())
+	for _, dir := range dirs {
+		if _, err := os.ReadDir(dir); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 // Close removes the program.
