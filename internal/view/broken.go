@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/colcache/colcache/internal/table"
 )
 
 // DuckDB and Spark skip a directory whose readdir fails and return fewer rows
@@ -60,7 +62,9 @@ func (v *View) brokenFile(name string) Node {
 func (v *View) standIn(name string) (Node, bool) {
 	key, twins := cutTwinRoot(name)
 	entry, seen := v.source.LastSeen(key)
-	if seen && entry.Dir {
+	// Among twins only a directory can have another ending. Spark takes some hidden names for marks.
+	onlyDir := twins && !seen && !table.IsParquet(name) && !strings.ContainsAny(path.Base(name)[:1], "_.")
+	if seen && entry.Dir || onlyDir {
 		return v.dirNode(name), true
 	}
 	// A glob such as */data.csv lists no file. Where files are written, a guess would refuse a free name.
