@@ -2,6 +2,7 @@ package fusefs
 
 import (
 	"context"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -16,7 +17,8 @@ import (
 type fileNode struct {
 	fs.Inode
 	located
-	node view.Node
+	node   view.Node
+	opened atomic.Bool
 }
 
 var (
@@ -28,6 +30,7 @@ var (
 
 func (n *fileNode) Getattr(_ context.Context, _ fs.FileHandle, out *fuse.AttrOut) syscall.Errno {
 	n.fsys.describe(n.node, &out.Attr)
+	out.SetTimeout(unchanging)
 	return 0
 }
 
@@ -53,11 +56,12 @@ func (n *fileNode) Open(request context.Context, flags uint32) (fs.FileHandle, u
 	}
 	ctx, cancel := untilKilled(request)
 	defer cancel()
+	stored := n.fsys.view.Stored(n.node)
 	file, err := n.fsys.view.Open(ctx, n.node)
 	if err != nil {
 		return nil, 0, n.fsys.errno(ctx, "open", n.node.Path, err)
 	}
-	if file.Stored() != n.node.Size {
+	if first := !n.opened.Swap(true); file.Stored() != n.node.Size && (first || file.Stored() != stored) {
 		// A twin's block count is known only now. The negative offset drops the
 		// attributes alone, which waits on no page and so is safe in a handler.
 		_ = n.NotifyContent(-1, 0)

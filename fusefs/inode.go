@@ -19,6 +19,9 @@ const (
 	preferredRead = 128 << 10
 	// uncached stands for 0, which go-fuse would replace with the default timeout.
 	uncached = time.Nanosecond
+	// unchanging is how long the kernel keeps a file's attributes. A new version is a new
+	// inode, which the kernel finds when the name expires.
+	unchanging = time.Hour
 )
 
 // identity is the same for one path and version, and differs otherwise. go-fuse
@@ -99,6 +102,8 @@ func (f *filesystem) inode(ctx context.Context, parent *fs.Inode, name string, n
 		// Once the draft is finished, its name must lead to the object.
 		out.SetEntryTimeout(uncached)
 		out.SetAttrTimeout(uncached)
+	} else if !node.Dir {
+		out.SetAttrTimeout(unchanging)
 	}
 	f.describe(node, &out.Attr)
 	return child
