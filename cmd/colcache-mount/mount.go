@@ -69,7 +69,7 @@ func (c *mountCommand) serve(ctx context.Context, ready func(dir string)) error 
 		log.Info("serving metrics", "url", exporter.URL())
 	}
 	options := fusefs.Options{
-		Source: cache.sourceName, TTL: layerTTL(&c.Settings), AllowOther: c.AllowOther, Log: log,
+		Source: cache.sourceName, TTL: kernelTTL(&c.Settings), AllowOther: c.AllowOther, Log: log,
 		InodeMemory: share(c.MemoryLimit, inodePercent),
 	}
 	if c.AllowWrite {

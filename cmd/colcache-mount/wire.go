@@ -45,8 +45,10 @@ func runtimeLimit(limit config.Size) int64 {
 	return min(share(limit, runtimePercent), max(int64(limit)-programPages, int64(limit)/4*3))
 }
 
-// layerTTL is half of --metadata-ttl: the kernel may cache an answer that the view had already cached.
-func layerTTL(settings *config.Settings) time.Duration { return settings.MetadataTTL / 2 }
+// The kernel may cache an answer that the view had already cached, so they share --metadata-ttl.
+// The view gets most: its miss is a request to the store, and the kernel's only a call to the view.
+func kernelTTL(s *config.Settings) time.Duration { return s.MetadataTTL / 5 }
+func viewTTL(s *config.Settings) time.Duration   { return s.MetadataTTL - kernelTTL(s) }
 
 // cache is a view with all that stands behind it.
 type cache struct {
@@ -126,7 +128,7 @@ func openCache(ctx context.Context, location string, s *config.Settings, log *sl
 	}
 	_, local := localPath(location)
 	c.source = source.New(store, source.Options{
-		TTL: layerTTL(s), Hidden: hidden, Blocks: disks, Local: local, Log: log,
+		TTL: viewTTL(s), Hidden: hidden, Blocks: disks, Local: local, Log: log,
 		Memory: share(s.MemoryLimit, sourcePercent), NameMemory: share(s.MemoryLimit, namePercent),
 	})
 	c.view = view.New(view.Options{
@@ -139,7 +141,7 @@ func openCache(ctx context.Context, location string, s *config.Settings, log *sl
 		Workers:     s.Workers,
 		Rules:       s.Rules(),
 		MinFileSize: int64(s.MinFileSize),
-		TTL:         layerTTL(s),
+		TTL:         viewTTL(s),
 		Memory:      share(s.MemoryLimit, viewPercent),
 		Writes:      writes,
 		NoFill:      s.NoFill,

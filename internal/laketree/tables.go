@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/colcache/colcache/internal/flight"
@@ -67,6 +68,8 @@ type table struct {
 	format string
 	state  string // a hash of the metadata that it was opened from
 	asked  time.Time
+
+	renewing atomic.Bool
 }
 
 // New makes a tree whose loads end with ctx.
@@ -85,15 +88,22 @@ func (t *Tree) withinTTL() time.Time { return time.Now().Add(-t.options.TTL) }
 // table gives the table at dir as it was at some time after since.
 func (t *Tree) table(ctx context.Context, dir string, since time.Time) (*table, error) {
 	found, ok := t.tables.Get(dir)
+	if ok && !found.asked.Before(since) && time.Since(found.asked) >= t.options.TTL/2 && !found.renewing.Swap(true) {
+		// A table in use is renewed before it expires. After a failure, its next user meets the error itself.
+		go func() { _, _ = t.openShared(t.ctx, dir) }()
+	}
 	for !ok || found.asked.Before(since) {
 		var err error
-		found, err = t.opening.Do(ctx, dir, func(context.Context) (*table, error) { return t.open(dir) })
-		if err != nil {
+		if found, err = t.openShared(ctx, dir); err != nil {
 			return nil, err
 		}
 		ok = true
 	}
 	return found, nil
+}
+
+func (t *Tree) openShared(ctx context.Context, dir string) (*table, error) {
+	return t.opening.Do(ctx, dir, func(context.Context) (*table, error) { return t.open(dir) })
 }
 
 func (t *Tree) open(dir string) (*table, error) {
@@ -111,7 +121,7 @@ func (t *Tree) open(dir string) (*table, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s table: %w", format.Name, err)
 		}
-		found := &table{opened, format.Name, files.close(), asked}
+		found := &table{Table: opened, format: format.Name, state: files.close(), asked: asked}
 		// The table opened before may have read more of the same metadata.
 		if before, ok := t.tables.Get(dir); ok && before.state == found.state {
 			found.Table = before.Table

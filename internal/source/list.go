@@ -64,15 +64,15 @@ func (l *listed) lookup(path string) answer {
 func (t *tree) list(ctx context.Context, dir string) (*listed, error) {
 	found, asked := t.freshListing(dir)
 	if found != nil {
+		t.renewEarly(dir, found, t.ttl/2)
 		return found, nil
 	}
 	return t.replaceListing(ctx, asked, nil)
 }
 
-// renewEarly lists dir again shortly before a scan's listing expires, so that the scan never waits for the next.
-func (t *tree) renewEarly(dir string, old *listed, now time.Time) {
-	lead := min(2*old.took, t.ttl/2)
-	if len(old.marks) > 1 || old.served.Load() < busyAfter || old.expires.Sub(now) > lead || old.renewing.Swap(true) {
+// renewEarly lists dir again if a listing that is in use expires within lead, so that its users do not wait for the next.
+func (t *tree) renewEarly(dir string, old *listed, lead time.Duration) {
+	if len(old.marks) > 1 || old.expires.Sub(t.now()) > lead || old.renewing.Swap(true) {
 		return
 	}
 	_, asked := t.freshListing(dir)

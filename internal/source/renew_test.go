@@ -31,15 +31,39 @@ func TestAScanDoesNotWaitWhenItsListingExpires(t *testing.T) {
 	_, err = r.Stat(t.Context(), "d/x")
 	is(t, err, nil)
 	// That stat was in time for the old listing, and nothing else asks for a new one.
+	r.wantRenewed()
+}
+
+func TestAListingInUseIsRenewedBeforeItExpires(t *testing.T) {
+	r := newRig(t, Options{})
+	r.server.Put("bucket", "d/x", nil)
+	for _, at := range []time.Duration{0, 400 * time.Millisecond} {
+		r.clock.Store(int64(at))
+		_, err := r.List(t.Context(), "d")
+		is(t, err, nil)
+	}
+	r.wantRequests("LIST", 1, 0)
+
+	r.server.Put("bucket", "d/new", nil)
+	r.clock.Store(int64(600 * time.Millisecond))
+	if listing, err := r.List(t.Context(), "d"); err != nil || len(listing.Files) != 1 {
+		t.Fatalf("a fresh listing was not served at once: %+v, %v", listing, err)
+	}
+	r.wantRenewed()
+}
+
+// wantRenewed waits for one LIST in the background to find d/new.
+func (r *rig) wantRenewed() {
+	r.t.Helper()
 	for giveUp := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
 		if found, _ := r.tree.freshListing("d"); found != nil && len(found.Files) == 2 {
 			break
 		} else if time.Now().After(giveUp) {
-			t.Fatal("the listing was not renewed")
+			r.t.Fatal("the listing was not renewed")
 		}
 	}
-	_, err = r.Stat(t.Context(), "d/new")
-	is(t, err, nil)
+	_, err := r.Stat(r.t.Context(), "d/new")
+	is(r.t, err, nil)
 	r.wantRequests("LIST", 1, 0)
 }
 

@@ -37,8 +37,8 @@ func (t *tree) resolve(ctx context.Context, path string) (answer, error) {
 	known, parent, asked := t.recall(path)
 	now := t.now()
 	if now.Before(known.expires) {
-		if parent != nil && now.Before(parent.expires) {
-			t.renewEarly(parentOf(path), parent, now)
+		if parent != nil && now.Before(parent.expires) && parent.served.Load() >= busyAfter {
+			t.renewEarly(parentOf(path), parent, min(2*parent.took, t.ttl/2))
 		}
 		return known, nil
 	}

@@ -42,8 +42,9 @@ type state struct {
 }
 
 type checked struct {
-	record *Record
-	at     time.Time
+	record   *Record
+	at       time.Time
+	renewing atomic.Bool
 }
 
 // NewRegistry keeps records in home, with a copy in local for when home is down. They may be the same tier.
@@ -83,10 +84,16 @@ func (r *Registry) Held(scope Scope) *Record {
 	return nil
 }
 
-// Expired reports whether this node holds a record of the scope that is past the TTL.
-func (r *Registry) Expired(scope Scope) bool {
+// RenewEarly checks a held record in the background once half its TTL has passed.
+func (r *Registry) RenewEarly(ctx context.Context, scope Scope) {
 	s, ok := r.states.Get(scope.ID)
-	return ok && s.record() != nil && time.Since(s.latest.Load().at) >= r.ttl
+	if !ok {
+		return
+	}
+	if latest := s.latest.Load(); latest != nil && time.Since(latest.at) >= r.ttl/2 && !latest.renewing.Swap(true) {
+		// After a failure the record expires, and its next user meets the error itself.
+		go func() { _, _ = r.syncShared(ctx, scope) }()
+	}
 }
 
 // Refresh has all that was published before the call.
@@ -220,7 +227,7 @@ func (r *Registry) adopt(ctx context.Context, scope Scope, s *state, record *Rec
 			r.log.Debug("no local copy of a table record", "error", err)
 		}
 	}
-	s.latest.Store(&checked{record, at})
+	s.latest.Store(&checked{record: record, at: at})
 	return record
 }
 

@@ -120,9 +120,6 @@ func findKey(files []objstore.Object, key string) (int, bool) {
 // so that the two round trips overlap.
 func (v *View) refreshAhead(scopes ...table.Scope) {
 	for _, scope := range scopes {
-		if v.records.Expired(scope) {
-			// The caller asks again, and gets any error then.
-			go func() { _, _ = v.records.Record(v.ctx, scope) }()
-		}
+		v.records.RenewEarly(v.ctx, scope)
 	}
 }
