@@ -98,6 +98,7 @@ var nearlyAmbiguous = []example{
 	{"quotes said to enclose", "t.tsv", `{"quote":"\""}`, strayQuotes, `a bigint [1]; b text ["x\n2\t5"]`},
 	{"points among semicolons", "t.csv", "", "a;b\n1.234;1\n987;2\n", `a text ["1.234" "987"]; b bigint [1 2]`},
 	{"a fraction settles points", "t.csv", "", "a;b\n1.234;0.125\n", `a double [1.234]; b double [0.125]`},
+	{"points and commas settle nothing", "t.csv", "", "a;b;c\n1.2;1,5;1.234\n", `a double [1.2]; b double [1.5]; c text ["1.234"]`},
 	{"decimal settles points", "t.csv", `{"decimal":"."}`, "a;b\n1.234;x\n", `a double [1.234]; b text ["x"]`},
 	{"points among commas", "t.csv", "", "a,b\n1.234,x\n", `a double [1.234]; b text ["x"]`},
 }
@@ -118,6 +119,8 @@ var refused = []example{
 	{"unclosed quote", "t.csv", "", "a,b\n1,x\n2,\"y\n3,z\n", "line 3|never closed"},
 	{"text after a quote", "t.csv", "", "a,b\n1,\"x\"y\n", "line 2|`escape`"},
 	{"stray quotes", "t.tsv", "", strayQuotes, "line 2|`quote`"},
+	{"stray quotes and trailing delimiters", "t.psv", "", "a|b\n0|w|\n1|\"x|\n2|5\"|\n", "line 3|`quote`"},
+	{"stray quotes around a blank line", "t.tsv", "", "a\tb\n1\t\"x\n \n2\t5\"\n", "line 2|`quote`"},
 	{"not UTF-8", "t.csv", "", "a,b\n1,x\n2,\xe9\n", "line 3|`encoding`"},
 	{"header not UTF-8", "t.csv", "", "\xe9,b\n1,x\n", "line 1|`encoding`"},
 	{"half a UTF-16 pair", "t.csv", "", "\xff\xfea\x00\n\x00\x00\xd8\n\x00", "`encoding`"},

@@ -34,7 +34,7 @@ func (t Table) habits(rule Rule) habits {
 	case rule.Decimal == "." || groupingCommas && !decimalCommas:
 		h.settled |= values.Point
 	}
-	h.pointsInDoubt = t.Delimiter == ';' && h.settled == 0 && !points
+	h.pointsInDoubt = t.Delimiter == ';' && h.settled == 0 && (!points || decimalCommas)
 	switch {
 	case dayFirst && !monthFirst:
 		h.settled |= values.DMY

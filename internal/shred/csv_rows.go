@@ -80,7 +80,12 @@ func (r *csvRows) nextWindow() error {
 func (r *csvRows) refuseJoinedRows() error {
 	delimiter := []byte{r.dialect.Delimiter}
 	isLineEnd := func(c rune) bool { return c == '\n' || c == '\r' }
-	isPartial := func(line []byte) bool { return bytes.Count(line, delimiter) != r.width-1 }
+	isPartial := func(line []byte) bool {
+		if r.dialect.Trailing && bytes.Count(line, delimiter) == r.width {
+			line = bytes.TrimSuffix(line, delimiter)
+		}
+		return bytes.Count(line, delimiter) != r.width-1 && len(bytes.Trim(line, " ")) > 0
+	}
 	for _, record := range r.scanner.Records {
 		start, end := r.scanner.Bounds(record)
 		text := r.text[start:end]
