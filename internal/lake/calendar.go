@@ -83,9 +83,10 @@ func (c Calendar) coding(stored arrow.DataType) *dayCoding {
 	return nil
 }
 
-// firstPlainDay is the first on which both calendars agree.
+// firstPlainDay is the first on which both calendars agree. Older versions of Spark
+// record no zone, and their files are read as Spark reads them in UTC.
 func (c Calendar) firstPlainDay(coding *dayCoding) int64 {
-	if coding.zoned && !slices.Contains([]string{"UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z", "+00:00"}, c.zone) {
+	if coding.zoned && !slices.Contains([]string{"", "UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z", "+00:00"}, c.zone) {
 		return zoneRulesStart
 	}
 	return gregorianStart

@@ -118,8 +118,10 @@ func (l *lender) checkCalendar(stored *pqarrow.SchemaManifest) error {
 	for _, group := range l.source.RowGroups {
 		for leaf, chunk := range group.Columns {
 			var least []byte
-			if chunk.MetaData != nil && chunk.MetaData.Statistics != nil {
-				least = chunk.MetaData.Statistics.MinValue
+			if meta := chunk.MetaData; meta != nil && meta.Statistics != nil {
+				if least = meta.Statistics.MinValue; meta.Statistics.GetNullCount() == meta.NumValues {
+					continue
+				}
 			}
 			if column, err := stored.GetColumnField(leaf); err == nil && !calendar.Keeps(column.Field.Type, least) {
 				return errors.New("it may have old dates in Spark's legacy calendar")
