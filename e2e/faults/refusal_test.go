@@ -49,13 +49,13 @@ func TestARefusedStatOfANamedDirectoryLosesNoRow(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, shape{files: 2, rows: 20, columns: 2})
 	for i := range 2 {
-		w.Put(sourceBucket, fmt.Sprintf("days/day=%d/eu/a.csv", i), []byte(w.files[partKey(i)]))
+		w.Put(sourceBucket, fmt.Sprintf("days/shop%d/eu/a.csv", i), []byte(w.files[partKey(i)]))
 	}
 	node := w.mount("--metadata-ttl", "0s", "--no-fill")
 	// A stat is a HEAD and a LIST of one key. The table's other requests go through.
 	w.inject(func(r *http.Request) bool {
 		query := r.URL.Query()
-		return strings.HasSuffix(r.URL.Path, "day=1/eu") || query.Get("prefix") == "days/day=1/eu/" && query.Get("max-keys") == "1"
+		return strings.HasSuffix(r.URL.Path, "shop1/eu") || query.Get("prefix") == "days/shop1/eu/" && query.Get("max-keys") == "1"
 	}, refuse(http.StatusForbidden, "AccessDenied"))
 	node.Want("select sum(c0) from "+duck.Parquet(node.Path("@parquet/days/*/eu/*.parquet")), w.answer("select sum(c0) from "+w.plain))
 	if len(w.status(node).Errors) == 0 {
