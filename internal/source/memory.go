@@ -71,11 +71,18 @@ func newBlockMemory(life context.Context, limit int64, get getFunc, store storeF
 // close needs m.life to have ended.
 func (m *blockMemory) close() {
 	m.mu.Lock()
+	m.dropAllSpare() // under the lock, so that no fetch starts after this
+	m.mu.Unlock()
+	m.work.Wait()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.dropAllSpare()
+}
+
+func (m *blockMemory) dropAllSpare() {
 	for m.spare.Len() > 0 {
 		m.dropSpare()
 	}
-	m.mu.Unlock()
-	m.work.Wait()
 }
 
 func (m *blockMemory) share(need urgency) int64 {
@@ -89,6 +96,16 @@ func (m *blockMemory) has(id blockID) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.blocks[id.name()] != nil
+}
+
+// dropStored forgets a spare block that was stored, since its file may have been evicted meanwhile.
+func (m *blockMemory) dropStored(id blockID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if b := m.blocks[id.name()]; b != nil && b.spare != nil && b.stored {
+		m.unspare(b)
+		m.free(b)
+	}
 }
 
 // join holds the block if it is in memory or on its way.

@@ -185,6 +185,23 @@ func TestBlocksAreFetchedOnceAndMended(t *testing.T) {
 	}
 }
 
+func TestAPartlyReadBlockStaysInMemoryAndIsStoredAgain(t *testing.T) {
+	tier := &memoryTier{}
+	r := newRig(t, Options{Blocks: tier})
+	object, data := r.object(1000)
+	for i, gets := range []int{1, 0} {
+		_, err := r.Open(object).ReadAt(t.Context(), make([]byte, 10), int64(10*i))
+		is(t, err, nil)
+		r.wantRequests("GET", gets, int64(gets)*object.Size)
+		tier.files.Clear()
+	}
+	r.wantStream(r.Stream(t.Context(), object, 0, -1, true), data)
+	r.wantRequests("GET", 1, object.Size)
+	if _, stored := tier.files.Load(r.BlockNames(object)[0]); !stored {
+		t.Error("a stream that keeps its blocks left an evicted one out of the tier")
+	}
+}
+
 func TestUnkeptReadsFetchExactRanges(t *testing.T) {
 	r := newRig(t, Options{Blocks: &memoryTier{}})
 	object, data := r.object(2*blockSize + 5)

@@ -86,6 +86,9 @@ func (s *stream) plan() {
 			return
 		}
 		id := s.version.blockAt(s.planned)
+		if s.keep {
+			memory.dropStored(id)
+		}
 		next := segment{id: id, end: min(id.end(), s.end), held: memory.join(id, s.keep)}
 		if next.held != nil || s.bucket.disk.has(s.ctx, id) {
 			s.bucket.hits.Add(1)
