@@ -62,12 +62,18 @@ func (l *listed) lookup(path string) answer {
 }
 
 func (t *tree) list(ctx context.Context, dir string) (*listed, error) {
+	began := t.now()
 	found, asked := t.freshListing(dir)
 	if found != nil {
 		t.renewEarly(dir, found, t.ttl/2)
 		return found, nil
 	}
-	return t.replaceListing(ctx, asked, nil)
+	found, err := t.replaceListing(ctx, asked, nil)
+	if err == nil && found.expires.Before(began) {
+		// That request was already under way, and for longer than the TTL.
+		return t.replaceListing(ctx, asked, nil)
+	}
+	return found, err
 }
 
 // renewEarly lists dir again if a listing that is in use expires within lead, so that its users do not wait for the next.
@@ -76,7 +82,7 @@ func (t *tree) renewEarly(dir string, old *listed, lead time.Duration) {
 		return
 	}
 	_, asked := t.freshListing(dir)
-	// After a failure the old listing expires, and the next stat meets the error itself.
+	// After a failure the old listing expires, and its next user meets the error itself.
 	go func() { _, _ = t.replaceListing(t.life, asked, old) }()
 }
 

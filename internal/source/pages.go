@@ -43,10 +43,11 @@ func (t *tree) askPages(ctx context.Context, old *listed, path string) (answer, 
 	}
 	first, _ := slices.BinarySearchFunc(old.marks[:len(old.marks)-1], path, func(m mark, key string) int { return strings.Compare(m.last, key) })
 	var found answer
+	began := t.now()
 	for _, was := range old.marks[first:] {
 		page, err := t.page(ctx, parentOf(path), was.token)
-		if err != nil {
-			break // a store may refuse an old token
+		if err != nil || page.expires.Before(began) {
+			break // a store may refuse an old token, and a request that was joined may be too old
 		}
 		old.lastPaged.Store(t.now().UnixNano())
 		if here := page.lookup(path); here.Dir || !found.exists {

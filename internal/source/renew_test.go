@@ -3,7 +3,10 @@ package source
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
+	"net/http/httptest"
+	"sync"
 	"testing"
 	"time"
 )
@@ -50,6 +53,45 @@ func TestAListingInUseIsRenewedBeforeItExpires(t *testing.T) {
 		t.Fatalf("a fresh listing was not served at once: %+v, %v", listing, err)
 	}
 	r.wantRenewed()
+}
+
+func TestASlowAnswerIsNotGivenToALaterCaller(t *testing.T) {
+	for name, sees := range map[string]func(*rig) bool{
+		"list": func(r *rig) bool { listing, _ := r.List(r.t.Context(), "d"); return len(listing.Files) == 1 },
+		"stat": func(r *rig) bool { _, err := r.Stat(r.t.Context(), "d/new"); return err == nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, Options{})
+			r.server.Put("bucket", "other", nil)
+			answered, deliver := make(chan struct{}, 8), make(chan struct{})
+			r.server.Intercept(func(next http.Handler) http.Handler {
+				return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+					reply := httptest.NewRecorder()
+					next.ServeHTTP(reply, request)
+					answered <- struct{}{}
+					<-deliver
+					maps.Copy(w.Header(), reply.Header())
+					w.WriteHeader(reply.Code)
+					_, _ = reply.Body.WriteTo(w)
+				})
+			})
+			var callers sync.WaitGroup
+			callers.Go(func() { sees(r) })
+			if <-answered; name == "stat" {
+				<-answered // a HEAD and a LIST
+			}
+			r.server.Put("bucket", "d/new", nil)
+			r.clock.Add(int64(2 * time.Second))
+			callers.Go(func() {
+				if !sees(r) {
+					t.Error("a key that is two TTLs old was missed")
+				}
+			})
+			time.Sleep(50 * time.Millisecond) // for the second caller to join
+			close(deliver)
+			callers.Wait()
+		})
+	}
 }
 
 // wantRenewed waits for one LIST in the background to find d/new.

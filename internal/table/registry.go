@@ -73,7 +73,7 @@ func (r *Registry) Record(ctx context.Context, scope Scope) (*Record, error) {
 	if latest := r.state(scope).latest.Load(); latest != nil && time.Since(latest.at) < r.ttl {
 		return latest.record, nil
 	}
-	return r.syncShared(ctx, scope)
+	return r.syncSince(ctx, scope, time.Now().Add(-r.ttl))
 }
 
 // Held is the newest record that this node knows, without asking any tier; nil if there is none.
@@ -98,11 +98,14 @@ func (r *Registry) RenewEarly(ctx context.Context, scope Scope) {
 
 // Refresh has all that was published before the call.
 func (r *Registry) Refresh(ctx context.Context, scope Scope) (*Record, error) {
-	asked := time.Now()
+	return r.syncSince(ctx, scope, time.Now())
+}
+
+func (r *Registry) syncSince(ctx context.Context, scope Scope, since time.Time) (*Record, error) {
 	if _, err := r.syncShared(ctx, scope); err != nil {
 		return nil, err
 	}
-	if latest := r.state(scope).latest.Load(); latest != nil && !latest.at.Before(asked) {
+	if latest := r.state(scope).latest.Load(); latest != nil && !latest.at.Before(since) {
 		return latest.record, nil
 	}
 	// That exchange was already under way.
