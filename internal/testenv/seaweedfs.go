@@ -2,6 +2,8 @@ package testenv
 
 import (
 	"fmt"
+	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,7 +14,8 @@ import (
 )
 
 // SeaweedFS runs $COLCACHE_WEED on loopback until the test ends, or skips the test.
-func SeaweedFS(t testing.TB) (endpoint, accessKey, secretKey string) {
+// The buckets, once created, take writes at once.
+func SeaweedFS(t testing.TB, buckets ...string) (endpoint, accessKey, secretKey string) {
 	t.Helper()
 	program, dir := Program(t, "COLCACHE_WEED"), t.TempDir()
 	identities := filepath.Join(dir, "s3.json")
@@ -26,16 +29,16 @@ func SeaweedFS(t testing.TB) (endpoint, accessKey, secretKey string) {
 		"-master.volumeSizeLimitMB=256", "-volume.max=100", "-volume.minFreeSpace=0", "-s3", "-s3.config=" + identities,
 		"-s3.port.iceberg=0", "-filer.localSocket=" + dir + "/f", "-s3.localSocket=" + dir + "/s",
 	}
-	var port string
+	urls := map[string]string{}
 	for _, part := range []string{"master", "volume", "filer", "s3"} {
-		port = ReservePort(t)
-		grpcPort := ReservePort(t)
+		port, grpcPort := ReservePort(t), ReservePort(t)
+		urls[part] = "http://127.0.0.1:" + port
 		args = append(args, "-"+part+".port="+port, "-"+part+".port.grpc="+grpcPort)
 		// No flag moves this socket.
 		leftover := "/tmp/seaweedfs-" + part + "-grpc-" + grpcPort + ".sock"
 		t.Cleanup(func() { _ = os.Remove(leftover) })
 	}
-	endpoint = "http://127.0.0.1:" + port
+	endpoint = urls["s3"]
 	server := exec.Command(program, args...)
 	// By default the first write to each bucket waits for seven new volumes.
 	server.Dir, server.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir, "WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}
@@ -46,5 +49,13 @@ func SeaweedFS(t testing.TB) (endpoint, accessKey, secretKey string) {
 		_, err := client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: bucket, Key: bucket, Body: strings.NewReader(*bucket)})
 		return err
 	})
+	// A new server takes about 15 s to add more volumes. That wait must not fall on a mount's write.
+	for _, name := range buckets {
+		reply, err := http.Post(urls["master"]+"/vol/grow?count=1&collection="+url.QueryEscape(name), "", nil)
+		check(t, err)
+		if _ = reply.Body.Close(); reply.StatusCode != http.StatusOK {
+			t.Fatalf("SeaweedFS made no volume for %s: %s", name, reply.Status)
+		}
+	}
 	return endpoint, minioAccessKey, minioSecretKey
 }

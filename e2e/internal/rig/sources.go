@@ -65,7 +65,7 @@ func (n *Node) Names(dir string) []string {
 // SeaweedFS starts a second kind of real server.
 func SeaweedFS(t *testing.T) *Store {
 	t.Helper()
-	endpoint, accessKey, secretKey := testenv.SeaweedFS(t)
+	endpoint, accessKey, secretKey := testenv.SeaweedFS(t, sourceBucket, cacheBucket)
 	return newStore(t, endpoint, accessKey, secretKey)
 }
 
