@@ -53,6 +53,7 @@ func (h *harness) compareRoutes(ctx context.Context, out *section, w workload) (
 	}
 	out.note("A first query finds every cache empty, so its time includes the download and the conversion. " +
 		"A fresh node has an empty local cache and a full S3 cache. " +
+		"Warm queries run back to back; one after a pause longer than `--metadata-ttl` also waits for a listing. " +
 		"The page cache is dropped file by file, for the column files, the twins and the local Parquet alike.")
 	if inMemory(h.WorkDir) {
 		out.note("The work directory is in memory, where pages cannot be dropped.")
