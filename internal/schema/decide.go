@@ -19,14 +19,12 @@ type habits struct {
 
 func (t Table) habits(rule Rule) habits {
 	h := habits{commaDelimited: t.Delimiter == ',' && rule.Decimal == ""}
-	var points, groupingCommas, decimalCommas, dayFirst, monthFirst bool
+	var points, groupingCommas, decimalCommas bool
 	walk(t.Columns, func(c *Column) {
 		has := func(r values.Readings) bool { return c.Readings&r != 0 }
 		points = points || has(values.Point) && !has(values.Comma)
 		groupingCommas = groupingCommas || has(values.Point) && !has(values.Comma|values.Float|values.Int)
 		decimalCommas = decimalCommas || has(values.CommaFloat) && !has(values.Point|values.CommaInt)
-		dayFirst = dayFirst || has(values.DMY) && !has(values.MDY)
-		monthFirst = monthFirst || has(values.MDY) && !has(values.DMY)
 	})
 	switch {
 	case rule.Decimal == "," || decimalCommas && !points && !h.commaDelimited:
@@ -35,13 +33,25 @@ func (t Table) habits(rule Rule) habits {
 		h.settled |= values.Point
 	}
 	h.pointsInDoubt = t.Delimiter == ';' && h.settled == 0 && (!points || decimalCommas)
+	h.settled |= t.dayOrder()
+	return h
+}
+
+// dayOrder is DMY or MDY where the table shows one and not the other.
+func (t Table) dayOrder() values.Readings {
+	var dayFirst, monthFirst bool
+	walk(t.Columns, func(c *Column) {
+		has := func(r values.Readings) bool { return c.Readings&r != 0 }
+		dayFirst = dayFirst || has(values.DMY) && !has(values.MDY)
+		monthFirst = monthFirst || has(values.MDY) && !has(values.DMY)
+	})
 	switch {
 	case dayFirst && !monthFirst:
-		h.settled |= values.DMY
+		return values.DMY
 	case monthFirst && !dayFirst:
-		h.settled |= values.MDY
+		return values.MDY
 	}
-	return h
+	return 0
 }
 
 // evidenceOf is a source's evidence without the readings that the source itself
