@@ -144,10 +144,8 @@ func conformTimestamps(values arrow.Array, target *arrow.TimestampType) (arrow.A
 		tick := int64(unit.Multiplier())
 		at = func(row int) (int64, int64) {
 			ticks, perDay := int64(stored.Value(row)), nanosPerDay/tick
-			if ticks%perDay < 0 {
-				return ticks/perDay - 1, (ticks%perDay + perDay) * tick
-			}
-			return ticks / perDay, ticks % perDay * tick
+			days := floorDivide(ticks, perDay)
+			return days, (ticks - days*perDay) * tick
 		}
 	case *array.Date32:
 		at = func(row int) (int64, int64) { return int64(stored.Value(row)), 0 }
