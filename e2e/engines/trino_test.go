@@ -30,7 +30,9 @@ func startTrino(t *testing.T) trino {
 	lines := func(lines ...string) string { return strings.Join(lines, "\n") + "\n" }
 	etc := rig.Dir(t, map[string]string{
 		"config.properties": lines("coordinator=true", "node-scheduler.include-coordinator=true",
-			"http-server.http.port="+port, "discovery.uri=http://127.0.0.1:"+port, "plugin.dir="+plugins),
+			"http-server.http.port="+port, "discovery.uri=http://127.0.0.1:"+port, "plugin.dir="+plugins,
+			// A static catalog has no node for up to 5 s after the start, and a partitioned write then fails.
+			"catalog.management=dynamic"),
 		"node.properties": lines("node.environment=test", "node.id=only", "node.data-dir="+data,
 			"node.bind-ip=127.0.0.1", "node.internal-address=127.0.0.1", "node.external-address=127.0.0.1"),
 		"jvm.config": lines("-Xmx3G", "-XX:+UseG1GC", quickStart,
