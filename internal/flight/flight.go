@@ -48,6 +48,16 @@ func (g *Group[K, V]) Do(ctx context.Context, key K, load func(context.Context) 
 	}
 }
 
+// DoRecent is Do for a result that ages. A load that was already under way may
+// give one that is stale for this caller; the next load began after the call.
+func (g *Group[K, V]) DoRecent(ctx context.Context, key K, stale func(V) bool, load func(context.Context) (V, error)) (V, error) {
+	value, err := g.Do(ctx, key, load)
+	if err == nil && stale(value) {
+		return g.Do(ctx, key, load)
+	}
+	return value, err
+}
+
 func (g *Group[K, V]) run(ctx context.Context, key K, c *call[V], load func(context.Context) (V, error)) {
 	returned := false
 	defer func() {

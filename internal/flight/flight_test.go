@@ -3,6 +3,7 @@ package flight
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,6 +28,33 @@ func TestLoadIsSharedAndOutlivesItsFirstCaller(t *testing.T) {
 				t.Fatalf("got load %d, %v; want load %d", got, err, want)
 			}
 		}
+	})
+}
+
+func TestAJoinedLoadIsRepeatedOnlyWhenItIsStale(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var group Group[string, time.Time]
+		load := func(context.Context) (time.Time, error) {
+			began := time.Now()
+			time.Sleep(time.Minute)
+			return began, nil
+		}
+		start := time.Now()
+		var callers sync.WaitGroup
+		for _, caller := range []struct{ arrives, since, want time.Duration }{
+			{0, 0, 0},
+			{time.Second, 0, 0},
+			{time.Second, time.Second, time.Minute},
+		} {
+			callers.Go(func() {
+				time.Sleep(caller.arrives)
+				got, err := group.DoRecent(t.Context(), "k", start.Add(caller.since).After, load)
+				if got.Sub(start) != caller.want || err != nil {
+					t.Errorf("%+v got the load begun at %v, %v", caller, got.Sub(start), err)
+				}
+			})
+		}
+		callers.Wait()
 	})
 }
 

@@ -88,22 +88,19 @@ func (t *Tree) withinTTL() time.Time { return time.Now().Add(-t.options.TTL) }
 // table gives the table at dir as it was at some time after since.
 func (t *Tree) table(ctx context.Context, dir string, since time.Time) (*table, error) {
 	found, ok := t.tables.Get(dir)
-	if ok && !found.asked.Before(since) && time.Since(found.asked) >= t.options.TTL/2 && !found.renewing.Swap(true) {
-		// A table in use is renewed before it expires. After a failure, its next user meets the error itself.
-		go func() { _, _ = t.openShared(t.ctx, dir) }()
+	if !ok || found.asked.Before(since) {
+		return t.openSince(ctx, dir, since)
 	}
-	for !ok || found.asked.Before(since) {
-		var err error
-		if found, err = t.openShared(ctx, dir); err != nil {
-			return nil, err
-		}
-		ok = true
+	if time.Since(found.asked) >= t.options.TTL/2 && !found.renewing.Swap(true) {
+		// A table in use is renewed before it expires. After a failure, its next user meets the error itself.
+		go func() { _, _ = t.openSince(t.ctx, dir, since) }()
 	}
 	return found, nil
 }
 
-func (t *Tree) openShared(ctx context.Context, dir string) (*table, error) {
-	return t.opening.Do(ctx, dir, func(context.Context) (*table, error) { return t.open(dir) })
+func (t *Tree) openSince(ctx context.Context, dir string, since time.Time) (*table, error) {
+	stale := func(found *table) bool { return found.asked.Before(since) }
+	return t.opening.DoRecent(ctx, dir, stale, func(context.Context) (*table, error) { return t.open(dir) })
 }
 
 func (t *Tree) open(dir string) (*table, error) {

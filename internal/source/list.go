@@ -62,18 +62,18 @@ func (l *listed) lookup(path string) answer {
 }
 
 func (t *tree) list(ctx context.Context, dir string) (*listed, error) {
-	began := t.now()
 	found, asked := t.freshListing(dir)
 	if found != nil {
 		t.renewEarly(dir, found, t.ttl/2)
 		return found, nil
 	}
-	found, err := t.replaceListing(ctx, asked, nil)
-	if err == nil && found.expires.Before(began) {
-		// That request was already under way, and for longer than the TTL.
-		return t.replaceListing(ctx, asked, nil)
-	}
-	return found, err
+	return t.replaceListing(ctx, asked, nil)
+}
+
+// expiredByNow tells which listings had already expired when it was called.
+func (t *tree) expiredByNow() func(*listed) bool {
+	now := t.now()
+	return func(l *listed) bool { return l.expires.Before(now) }
 }
 
 // renewEarly lists dir again if a listing that is in use expires within lead, so that its users do not wait for the next.
@@ -89,7 +89,7 @@ func (t *tree) renewEarly(dir string, old *listed, lead time.Duration) {
 // replaceListing asks the store, unless there is a fresh listing other than old.
 func (t *tree) replaceListing(ctx context.Context, asked question, old *listed) (*listed, error) {
 	dir := asked.path
-	return t.listFlights.Do(ctx, asked, func(context.Context) (*listed, error) {
+	return t.listFlights.DoRecent(ctx, asked, t.expiredByNow(), func(context.Context) (*listed, error) {
 		if found, _ := t.freshListing(dir); found != nil && found != old {
 			return found, nil
 		}

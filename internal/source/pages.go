@@ -43,11 +43,10 @@ func (t *tree) askPages(ctx context.Context, old *listed, path string) (answer, 
 	}
 	first, _ := slices.BinarySearchFunc(old.marks[:len(old.marks)-1], path, func(m mark, key string) int { return strings.Compare(m.last, key) })
 	var found answer
-	began := t.now()
 	for _, was := range old.marks[first:] {
 		page, err := t.page(ctx, parentOf(path), was.token)
-		if err != nil || page.expires.Before(began) {
-			break // a store may refuse an old token, and a request that was joined may be too old
+		if err != nil {
+			break // a store may refuse an old token
 		}
 		old.lastPaged.Store(t.now().UnixNano())
 		if here := page.lookup(path); here.Dir || !found.exists {
@@ -73,7 +72,7 @@ func (t *tree) page(ctx context.Context, dir, token string) (*listed, error) {
 	if ok && t.now().Before(found.expires) {
 		return found, nil
 	}
-	return t.listFlights.Do(ctx, asked, func(context.Context) (*listed, error) {
+	return t.listFlights.DoRecent(ctx, asked, t.expiredByNow(), func(context.Context) (*listed, error) {
 		found, prefix := &listed{asked: t.now()}, prefixOf(dir)
 		page, err := t.store.List(t.life, objstore.ListQuery{Prefix: prefix, Token: token})
 		if err != nil {

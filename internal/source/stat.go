@@ -96,18 +96,11 @@ func (t *tree) inBackground(path string, refresh func(context.Context) (answer, 
 	return true
 }
 
-// probe asks about one path, and again if it only joined a request that was older than the TTL.
+// probe asks about one path.
 func (t *tree) probe(ctx context.Context, asked question) (answer, error) {
 	began := t.now()
-	found, err := t.probeShared(ctx, asked)
-	if err == nil && found.expires.Before(began) {
-		return t.probeShared(ctx, asked)
-	}
-	return found, err
-}
-
-func (t *tree) probeShared(ctx context.Context, asked question) (answer, error) {
-	return t.statFlights.Do(ctx, asked, func(context.Context) (answer, error) {
+	stale := func(found answer) bool { return found.expires.Before(began) }
+	return t.statFlights.DoRecent(ctx, asked, stale, func(context.Context) (answer, error) {
 		if known, _, _ := t.recall(asked.path); t.now().Before(known.expires) {
 			return known, nil
 		}

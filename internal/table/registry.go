@@ -32,7 +32,7 @@ type Registry struct {
 
 	mu     sync.Mutex // makes finding or adding a scope's state one step
 	states *weighted.Cache[string, *state]
-	syncs  flight.Group[string, *Record]
+	syncs  flight.Group[string, *checked]
 }
 
 type state struct {
@@ -92,7 +92,7 @@ func (r *Registry) RenewEarly(ctx context.Context, scope Scope) {
 	}
 	if latest := s.latest.Load(); latest != nil && time.Since(latest.at) >= r.ttl/2 && !latest.renewing.Swap(true) {
 		// After a failure the record expires, and its next user meets the error itself.
-		go func() { _, _ = r.syncShared(ctx, scope) }()
+		go func() { _, _ = r.syncSince(ctx, scope, latest.at) }()
 	}
 }
 
@@ -102,23 +102,18 @@ func (r *Registry) Refresh(ctx context.Context, scope Scope) (*Record, error) {
 }
 
 func (r *Registry) syncSince(ctx context.Context, scope Scope, since time.Time) (*Record, error) {
-	if _, err := r.syncShared(ctx, scope); err != nil {
-		return nil, err
-	}
-	if latest := r.state(scope).latest.Load(); latest != nil && !latest.at.Before(since) {
-		return latest.record, nil
-	}
-	// That exchange was already under way.
-	return r.syncShared(ctx, scope)
-}
-
-func (r *Registry) syncShared(ctx context.Context, scope Scope) (*Record, error) {
-	return r.syncs.Do(ctx, scope.ID, func(ctx context.Context) (*Record, error) {
+	stale := func(latest *checked) bool { return latest.at.Before(since) }
+	latest, err := r.syncs.DoRecent(ctx, scope.ID, stale, func(ctx context.Context) (*checked, error) {
 		s := r.state(scope)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return r.sync(ctx, scope, s)
+		_, err := r.sync(ctx, scope, s)
+		return s.latest.Load(), err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return latest.record, nil
 }
 
 // Update publishes change(record), trying again when another node was first.
