@@ -73,8 +73,9 @@ func (l *lakeView) warm(ctx context.Context, names []string, progress func(repor
 		done.Bytes += file.Slice.Bytes
 	}
 	progress(done)
+	var wait tierWait
 	return errors.Join(err, l.forEachFile(ctx, files, func(file *laketree.File) error {
-		err := l.warmFile(ctx, file)
+		err := l.warmFile(ctx, file, &wait)
 		mu.Lock()
 		defer mu.Unlock()
 		done.FilesDone, done.BytesDone = done.FilesDone+1, done.BytesDone+file.Slice.Bytes
@@ -83,7 +84,7 @@ func (l *lakeView) warm(ctx context.Context, names []string, progress func(repor
 	}))
 }
 
-func (l *lakeView) warmFile(ctx context.Context, file *laketree.File) error {
+func (l *lakeView) warmFile(ctx context.Context, file *laketree.File, wait *tierWait) error {
 	s, err := l.resolve(ctx, file)
 	if err != nil {
 		return err
@@ -95,7 +96,7 @@ func (l *lakeView) warmFile(ctx context.Context, file *laketree.File) error {
 	if err != nil {
 		return err
 	}
-	return l.store.Warm(ctx, e)
+	return wait.retry(ctx, func() error { return l.store.Warm(ctx, e) })
 }
 
 // evict removes every version of the slices at paths, and the cached bytes of their data files.

@@ -114,13 +114,14 @@ func (v *View) Warm(ctx context.Context, names []string, progress func(report.Pr
 	var mu sync.Mutex // guards done and warmed
 	var done report.Progress
 	warmed := map[objstore.Object]twin.Tag{}
+	var wait tierWait
 	for range maxWidenings {
 		for _, object := range pending {
 			done.Files, done.Bytes = done.Files+1, done.Bytes+object.Size
 		}
 		progress(done)
 		err = errors.Join(err, v.forEach(ctx, pending, func(object objstore.Object) error {
-			tag, err := v.warm(ctx, object)
+			tag, err := v.warm(ctx, object, &wait)
 			mu.Lock()
 			defer mu.Unlock()
 			if tag != 0 && err == nil {
@@ -147,7 +148,7 @@ func (v *View) Warm(ctx context.Context, names []string, progress func(report.Pr
 }
 
 // warm gives the tag that the source had at the start, or 0 for a Parquet source.
-func (v *View) warm(ctx context.Context, object objstore.Object) (twin.Tag, error) {
+func (v *View) warm(ctx context.Context, object objstore.Object, wait *tierWait) (twin.Tag, error) {
 	scope, ok := v.scopes.Of(object.Key)
 	if !ok {
 		return 0, v.warmParquet(ctx, object)
@@ -160,7 +161,7 @@ func (v *View) warm(ctx context.Context, object objstore.Object) (twin.Tag, erro
 	if err != nil {
 		return 0, err
 	}
-	return s.tag(), v.store.Warm(ctx, e)
+	return s.tag(), wait.retry(ctx, func() error { return v.store.Warm(ctx, e) })
 }
 
 func (v *View) copySource(ctx context.Context, w io.Writer, object objstore.Object) error {
