@@ -75,6 +75,7 @@ func TestReadingASourceFillsEveryTier(t *testing.T) {
 		if !bytes.Equal(node.Read(lineitem.Key), lineitem.Text) {
 			t.Fatal("the source's bytes differ")
 		}
+		node.AwaitFill(0)
 		rig.Eventually(t, "a manifest in the S3 cache", func() bool { return len(store.CacheFiles().Manifests()) == 1 })
 		lineitem.WantEveryValue(node)
 		node.WantConversions(1)

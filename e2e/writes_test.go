@@ -286,7 +286,7 @@ func TestWrittenTextIsConverted(t *testing.T) {
 	t.Parallel()
 	node := suite.Mount(t, rig.Mock(t), "--allow-write", "--min-file-size", "1")
 	shell(t, node, `mkdir -p t/_temporary; printf 'a,b\n1,2\n' > t/_temporary/x.csv; mv t/_temporary/x.csv t/`)
-	rig.Eventually(t, "the conversion", func() bool { return node.Status().Conversions.Done > 0 })
+	node.AwaitFill(0)
 	node.Want("select b from "+node.Table("t"), "2")
 	node.WantConversions(1)
 }

@@ -39,6 +39,6 @@ func TestTouchingColdFilesDropsConversionsAndNotReads(t *testing.T) {
 	}
 	// The last file's conversion was dropped or is last in line, and a query needs neither.
 	node.Want("select sum(n) from "+node.File(table.key(0, files-1)), fmt.Sprint(sum))
-	rig.Eventually(t, "the queue to move", func() bool { return node.Status().Conversions.Done > got.Done })
+	node.AwaitFill(got.Done)
 	wantPeakWithin(t, node, lowLimit)
 }

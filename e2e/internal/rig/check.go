@@ -6,8 +6,11 @@ import (
 	"time"
 )
 
-// Patience bounds every wait. It is no claim about speed.
-const Patience = 45 * time.Second
+const (
+	// Patience bounds every wait but AwaitFill. It is no claim about speed.
+	Patience     = 45 * time.Second
+	fillPatience = 8 * time.Minute
+)
 
 // Check ends the test on an error.
 func Check(t *testing.T, err error) {

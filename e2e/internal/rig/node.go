@@ -6,6 +6,7 @@ import (
 	"path"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/colcache/colcache/internal/duck"
 	"github.com/colcache/colcache/internal/mountproc"
@@ -162,6 +163,22 @@ func (n *Node) WantConversions(want int64) {
 	n.t.Helper()
 	if got := n.Status().Conversions; got.Done != want || got.Running != 0 {
 		n.t.Errorf("conversions: %+v, want %d done", got, want)
+	}
+}
+
+// AwaitFill waits until more than done conversions have ended. Background conversions
+// get only spare processor time, so one may have to wait for the other tests to end.
+func (n *Node) AwaitFill(done int64) {
+	n.t.Helper()
+	Eventually(n.t, "a conversion to be queued", func() bool { return n.Status().Conversions != report.Conversions{} })
+	for deadline := time.Now().Add(fillPatience); ; time.Sleep(time.Second / 2) {
+		got := n.Status().Conversions
+		if got.Done > done {
+			return
+		}
+		if got.Failed > 0 || time.Now().After(deadline) {
+			n.t.Fatalf("conversions: %+v, want more than %d done", got, done)
+		}
 	}
 }
 
