@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // .ci/mutants expects each of these to fail when its safeguard is taken out of the product.
@@ -61,6 +62,10 @@ func TestAManifestIsPublishedAfterItsColumns(t *testing.T) {
 	var manifests atomic.Int64
 	w.observe(func(request *http.Request) {
 		entry, name := path.Split(strings.TrimPrefix(request.URL.Path, "/"+cacheBucket+"/"))
+		if request.Method == http.MethodPut && strings.HasPrefix(name, "c") {
+			// Warm sends the columns too, and could get them there before even a manifest that does not wait.
+			time.Sleep(time.Second)
+		}
 		if request.Method == http.MethodPut && name == "manifest" {
 			manifests.Add(1)
 			if stored := w.store.Keys(cacheBucket, entry+"c"); len(stored) != columns {
