@@ -78,22 +78,21 @@ func TestMixedWorkLeavesNothingBehind(t *testing.T) {
 		mixedWork(t, node, store, fmt.Sprint("round", round))
 	}
 
-	for deadline := time.Now().Add(rig.Patience); ; time.Sleep(100 * time.Millisecond) {
+	var state string
+	settled := rig.Poll(rig.Patience, 100*time.Millisecond, func() bool {
 		after, err := node.Usage(t.Context())
 		rig.Check(t, err)
 		left := rig.FilesIn(t, tempDir)
 		for _, files := range []rig.Files{rig.FilesIn(t, cacheDir), rig.FilesIn(t, clusterDir), store.CacheFiles()} {
 			maps.Copy(left, temporaries(files))
 		}
-		state := fmt.Sprintf("before: %+v, after: %+v, temporary files: %v", before, after, left)
-		if after.Goroutines <= before.Goroutines+slack && after.Descriptors <= before.Descriptors+slack/4 && len(left) == 0 {
-			t.Log(state)
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatal(state)
-		}
+		state = fmt.Sprintf("before: %+v, after: %+v, temporary files: %v", before, after, left)
+		return after.Goroutines <= before.Goroutines+slack && after.Descriptors <= before.Descriptors+slack/4 && len(left) == 0
+	})
+	if !settled {
+		t.Fatal(state)
 	}
+	t.Log(state)
 }
 
 // temporaries are all files but cached data and records: staged columns and drafts, leases, queued uploads.

@@ -23,11 +23,19 @@ func Check(t *testing.T, err error) {
 // Eventually waits for background work to make a condition hold.
 func Eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(50 * time.Millisecond) {
+	if !Poll(Patience, 50*time.Millisecond, holds) {
+		t.Fatalf("waited %v for %s", Patience, what)
+	}
+}
+
+// Poll reports whether a condition comes to hold within limit.
+func Poll(limit, pause time.Duration, holds func() bool) bool {
+	for deadline := time.Now().Add(limit); !holds(); time.Sleep(pause) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited %v for %s", Patience, what)
+			return false
 		}
 	}
+	return true
 }
 
 // WantMatch expects text to match every regular expression, in any letter case.

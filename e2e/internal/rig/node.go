@@ -171,14 +171,13 @@ func (n *Node) WantConversions(want int64) {
 func (n *Node) AwaitFill(done int64) {
 	n.t.Helper()
 	Eventually(n.t, "a conversion to be queued", func() bool { return n.Status().Conversions != report.Conversions{} })
-	for deadline := time.Now().Add(fillPatience); ; time.Sleep(time.Second / 2) {
-		got := n.Status().Conversions
-		if got.Done > done {
-			return
-		}
-		if got.Failed > 0 || time.Now().After(deadline) {
-			n.t.Fatalf("conversions: %+v, want more than %d done", got, done)
-		}
+	var got report.Conversions
+	Poll(fillPatience, time.Second/2, func() bool {
+		got = n.Status().Conversions
+		return got.Done > done || got.Failed > 0
+	})
+	if got.Done <= done {
+		n.t.Fatalf("conversions: %+v, want more than %d done", got, done)
 	}
 }
 
