@@ -5,6 +5,7 @@
 package engines
 
 import (
+	"log"
 	"os"
 	"testing"
 
@@ -12,12 +13,18 @@ import (
 	"github.com/colcache/colcache/internal/tpch"
 )
 
-// quickStart spares a short-lived JVM its optimizing compiler.
-const quickStart = "-XX:TieredStopAtLevel=1"
+// quickStart spares a short-lived JVM its optimizing compiler, a concurrent collector and class verification.
+const quickStart = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 
 var suite rig.Suite
 
-func TestMain(m *testing.M) { os.Exit(suite.Run(m)) }
+func TestMain(m *testing.M) {
+	// Every JVM inherits it, also those that an engine starts.
+	if err := os.Setenv("JDK_JAVA_OPTIONS", quickStart); err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(suite.Run(m))
+}
 
 // cachedLineitem is a store whose S3 cache holds lineitem.
 func cachedLineitem(t *testing.T) *rig.Store {

@@ -42,7 +42,7 @@ func startSpark(t *testing.T, driver *rig.Node, workers []*rig.Node) *spark.Sess
 		line := slices.Concat(wrapper, start, args)
 		cmd := exec.Command(line[0], line[1:]...)
 		cmd.Env = append(spark.Env(python), "SPARK_HOME="+home, "SPARK_DAEMON_MEMORY=384m", "SPARK_LOCAL_DIRS="+t.TempDir(),
-			"SPARK_MASTER_OPTS=-Dspark.master.rest.enabled=false", "SPARK_DAEMON_JAVA_OPTS="+quickStart)
+			"SPARK_MASTER_OPTS=-Dspark.master.rest.enabled=false")
 		return testenv.StartServer(t, cmd)
 	}
 
@@ -57,7 +57,6 @@ func startSpark(t *testing.T, driver *rig.Node, workers []*rig.Node) *spark.Sess
 	}
 	session, err := spark.Start(t.Context(), python, t.TempDir(), "spark.master="+master, "spark.executor.memory=1g",
 		"spark.cores.max=2", "spark.scheduler.minRegisteredResourcesRatio=1", "spark.scheduler.maxRegisteredResourcesWaitingTime=120s",
-		"spark.driver.extraJavaOptions="+quickStart, "spark.executor.extraJavaOptions="+quickStart,
 		"spark.sql.files.maxPartitionBytes=4m", "spark.sql.shuffle.partitions=2")
 	rig.Check(t, err)
 	t.Cleanup(session.Close)

@@ -5,8 +5,7 @@ import sys
 
 from pyspark.sql import SparkSession
 
-spark = (SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false")
-         .config("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1").getOrCreate())
+spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").getOrCreate()
 
 
 def calendar(mode, timestamps):
