@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/colcache/colcache/internal/format/csvscan"
 	"github.com/colcache/colcache/internal/format/schema"
@@ -50,7 +49,7 @@ func (c *Columnizer) Convert(ctx context.Context, src io.Reader, plan schema.Pla
 	}
 	// A source with no format was read to its end, and found empty.
 	if plan.Dialect.Format != "" {
-		err = markCurable(blame(convertText(ctx, &p, src), 0), plan)
+		err = markCurable(blame(convertText(ctx, &p, src, out), 0), plan)
 	}
 	if err == nil && totals != nil {
 		err = &InputError{Message: totals.Error()}
@@ -69,12 +68,13 @@ func markCurable(err error, plan schema.Plan) error {
 	return err
 }
 
-func convertText(ctx context.Context, p *pipeline[*encoding], src io.Reader) error {
+func convertText(ctx context.Context, p *pipeline[*encoding], src io.Reader, out *output) error {
 	raw, err := textio.Decompress(src, p.dialect.Compression, p.account.unpack)
 	if err != nil {
 		return err
 	}
 	defer raw.Close()
+	index := indexOf(raw, p.dialect, p.size)
 	text, err := decode(raw, p.dialect)
 	if err != nil {
 		return err
@@ -82,7 +82,11 @@ func convertText(ctx context.Context, p *pipeline[*encoding], src io.Reader) err
 	if _, err := io.CopyN(io.Discard, text, p.at.Offset); err != nil {
 		return fmt.Errorf("reading the lines before the data: %w", err)
 	}
-	return p.runToEnd(ctx, text)
+	if err := p.runToEnd(ctx, text); err != nil {
+		return err
+	}
+	out.addRestarts(index)
+	return nil
 }
 
 // decode reads decompressed bytes as the text that holds the records.
@@ -103,26 +107,4 @@ func rewrite(text io.Reader, d schema.Dialect) io.Reader {
 		return csvscan.Unwrap(text, d.Records)
 	}
 	return textio.Shorten(text, d.Dialect, d.LongDelimiter)
-}
-
-// Rebuild makes one group's chunks again. text is the source's bytes from the group's Start
-// to its End, under a Seekable plan. It fails unless the chunks match the group's checksums.
-func (c *Columnizer) Rebuild(ctx context.Context, text io.Reader, plan schema.Plan, group twin.Group) ([][]byte, error) {
-	var chunks [][]byte
-	p := c.encoder(plan)
-	p.at, p.account = schema.Position{Offset: group.Start}, c.buffers.open(ctx, nil)
-	defer p.account.close()
-	p.deliver = func(e *encoding, start, end int64) error {
-		if start == group.Start && end == group.End && slices.Equal(e.sums, group.Chunks) {
-			chunks = e.bytes
-		}
-		return nil
-	}
-	if err := p.run(ctx, io.LimitReader(text, group.End-group.Start)); err != nil {
-		return nil, err
-	}
-	if chunks == nil {
-		return nil, fmt.Errorf("bytes %d to %d of the source do not give the row group in the manifest", group.Start, group.End)
-	}
-	return chunks, nil
 }

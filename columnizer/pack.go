@@ -66,43 +66,34 @@ type packer struct {
 	counts []shred.Counts
 }
 
+func (p *packing) newPacker() *packer {
+	return &packer{Packer: shred.NewPacker(p.pack.Plan, p.pack.Constants)}
+}
+
 // convertPack also gives the offset at which the first member's rows began.
 func (c *Columnizer) convertPack(ctx context.Context, pack Pack, sink twin.Sink, idle func() bool) (*twin.Manifest, int64, error) {
 	out, err := newOutput(pack.Plan.Columns, sink)
 	if err != nil {
 		return nil, 0, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	size := c.groupSize(len(pack.Plan.Leaves()))
 	p := &packing{Columnizer: c, pack: pack, account: c.buffers.open(ctx, idle), out: out, member: -1}
 	defer p.account.close()
 	groups := packReader{members: pack.Members, alike: pack.Alike, size: size, account: p.account}
 	defer groups.close()
-	places := make(chan *packer, c.groupsInFlight(size))
-	for range cap(places) {
-		places <- nil
-	}
-	previous := make(chan error, 1)
-	previous <- nil
-	for failed := false; !failed && !groups.done(); {
-		kept := <-places
+	failed := false
+	err = inOrder(ctx, c.groupsInFlight(size), func(ctx context.Context) job[packer] {
+		if failed || groups.done() {
+			return nil
+		}
 		b, pieces := groups.next(ctx)
 		failed = len(pieces) > 0 && pieces[len(pieces)-1].err != nil
-		turn, result := previous, make(chan error, 1)
-		go func() {
-			kept, err := p.process(ctx, kept, b, pieces, turn)
-			if err != nil {
-				cancel()
-			}
-			result <- err
-			places <- kept
-		}()
-		previous = result
-	}
-	if err := <-previous; err != nil {
+		return func(kept *packer, turn <-chan error) (*packer, error) { return p.process(ctx, kept, b, pieces, turn) }
+	})
+	if err != nil {
 		return nil, groups.began, err
 	}
+	out.addRestarts(groups.index)
 	manifest, err := out.finish()
 	return manifest, groups.began, err
 }
@@ -111,7 +102,7 @@ func (c *Columnizer) convertPack(ctx context.Context, pack Pack, sink twin.Sink,
 func (p *packing) process(ctx context.Context, e *packer, b *buffer, pieces []piece, turn <-chan error) (*packer, error) {
 	defer b.release()
 	if e == nil {
-		e = &packer{Packer: shred.NewPacker(p.pack.Plan, p.pack.Constants)}
+		e = p.newPacker()
 	}
 	err := p.encode(ctx, e, b.text, pieces)
 	grown := b.oversize
@@ -135,8 +126,12 @@ func (p *packing) process(ctx context.Context, e *packer, b *buffer, pieces []pi
 			return nil, p.blame(&InputError{Message: piece.totals.Error()})
 		}
 	}
+	var start, end int64
+	if len(p.pack.Members) == 1 && len(pieces) == 1 {
+		start, end = pieces[0].offset, pieces[0].offset+int64(pieces[0].end-pieces[0].start)
+	}
 	if err == nil {
-		err = p.out.add(total, e.encoded, 0, 0)
+		err = p.out.add(total, e.encoded, start, end)
 	}
 	if grown {
 		e = nil

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/colcache/colcache/internal/format/csvscan"
+	"github.com/colcache/colcache/internal/format/inflate"
 	"github.com/colcache/colcache/internal/format/sniff"
 	"github.com/colcache/colcache/internal/format/textio"
 	"github.com/colcache/colcache/internal/format/values"
@@ -39,6 +40,7 @@ type packReader struct {
 	began  int64
 	// heading is what stands before the rows of members that are alike.
 	heading []byte
+	index   *inflate.Index // of a lone member
 }
 
 func (r *packReader) done() bool { return r.member == len(r.members) }
@@ -153,6 +155,9 @@ func (r *packReader) begin(ctx context.Context, b *buffer, m Member) error {
 		return err
 	}
 	r.open = append(r.open, raw.Close)
+	if len(r.members) == 1 {
+		r.index = indexOf(raw, m.Plan.Dialect, r.size)
+	}
 	text, err := decode(raw, m.Plan.Dialect)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package columnizer
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -34,42 +35,26 @@ func (p *pipeline[P]) background() bool {
 
 // run reads text, which starts at p.at, to its end. It returns the error that comes first in the text.
 func (p *pipeline[P]) run(ctx context.Context, text io.Reader) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	groups := groupReader{src: text, dialect: p.dialect, size: p.size, account: p.account}
-	// Each place in flight keeps its pass, once it has one, for a later group.
-	places := make(chan *P, p.groupsInFlight(p.size))
-	for range cap(places) {
-		places <- nil
-	}
-	previous := make(chan error, 1)
-	previous <- nil
-	for offset := p.at.Offset; !groups.done(); {
-		pass := <-places
+	offset := p.at.Offset
+	var unread error
+	err := inOrder(ctx, p.groupsInFlight(p.size), func(ctx context.Context) job[P] {
+		if groups.done() {
+			return nil
+		}
 		b, err := groups.next(ctx)
-		if err != nil || len(b.text) == 0 {
+		if unread = err; err != nil || len(b.text) == 0 {
 			b.release()
-			if earlier := <-previous; earlier != nil {
-				return earlier
-			}
-			return blame(err, p.at.Lines)
+			return nil
 		}
 		if p.before != nil {
 			p.before(b.text)
 		}
-		start, turn, result := offset, previous, make(chan error, 1)
+		start := offset
 		offset += int64(len(b.text))
-		go func() {
-			pass, err := p.process(ctx, pass, b, start, turn)
-			if err != nil {
-				cancel()
-			}
-			result <- err
-			places <- pass
-		}()
-		previous = result
-	}
-	return <-previous
+		return func(kept *P, turn <-chan error) (*P, error) { return p.process(ctx, kept, b, start, turn) }
+	})
+	return cmp.Or(err, blame(unread, p.at.Lines))
 }
 
 // runToEnd is run for text that ends where its source does.

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"archive/zip"
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +24,7 @@ import (
 
 	"github.com/colcache/colcache/internal/base/report"
 	"github.com/colcache/colcache/internal/bucket/objstore"
+	"github.com/colcache/colcache/internal/testkit/packed"
 	"github.com/colcache/colcache/internal/twin"
 	"github.com/colcache/colcache/internal/view"
 	"github.com/colcache/colcache/internal/view/laketree"
@@ -82,12 +83,9 @@ func randomRows() []byte {
 	return text
 }
 
-func gzipped(text []byte) []byte {
-	var out bytes.Buffer
-	zipper := gzip.NewWriter(&out)
-	must(zipper.Write(text))
-	must(0, zipper.Close())
-	return out.Bytes()
+// zipped has no restart points.
+func zipped(text []byte) []byte {
+	return packed.Zip(string(text), zip.FileHeader{Name: "a.csv", Method: zip.Deflate})
 }
 
 // widenedDelta is a table of three row groups that have to be encoded, since its file holds narrower integers.
@@ -157,7 +155,7 @@ func TestOnePassMendsEveryDamagedChunk(t *testing.T) {
 		files map[string][]byte
 		dir   string
 	}{
-		"gzip":   {map[string][]byte{"t/a.csv.gz": gzipped(randomRows())}, twintree.Root + "/t"},
+		"zip":    {map[string][]byte{"t/a.csv.zip": zipped(randomRows())}, twintree.Root + "/t"},
 		"UTF-16": {map[string][]byte{"t/a.csv": utf16}, twintree.Root + "/t"},
 		"lake":   {widenedDelta(), laketree.Root + "/t/current"},
 	} {
@@ -198,10 +196,10 @@ func TestOnePassMendsEveryDamagedChunk(t *testing.T) {
 }
 
 func TestAReaderGoesOnOnceItsGroupIsMended(t *testing.T) {
-	data := gzipped(randomRows())
+	data := zipped(randomRows())
 	for _, tier := range []string{"local", "shared"} {
 		t.Run(tier, func(t *testing.T) {
-			s := setup{sources: sourcesOf(t, map[string][]byte{"t/a.csv.gz": data}), disk: t.TempDir(), cacheSize: 1 << 30, workers: 2}
+			s := setup{sources: sourcesOf(t, map[string][]byte{"t/a.csv.zip": data}), disk: t.TempDir(), cacheSize: 1 << 30, workers: 2}
 			if tier == "shared" {
 				s.shared = t.TempDir()
 			}
@@ -234,7 +232,7 @@ func TestAReaderGoesOnOnceItsGroupIsMended(t *testing.T) {
 }
 
 func TestAReaderInOrderCostsOnePassWhenNothingCanBeKept(t *testing.T) {
-	s := setup{sources: sourcesOf(t, map[string][]byte{"t/a.csv.gz": gzipped(randomRows())}), disk: t.TempDir(), cacheSize: 1, workers: 2}
+	s := setup{sources: sourcesOf(t, map[string][]byte{"t/a.csv.zip": zipped(randomRows())}), disk: t.TempDir(), cacheSize: 1, workers: 2}
 	v := s.start(t)
 	e := onlyTwin(t, v, twintree.Root+"/t")
 	for group := range e.Manifest.Groups {

@@ -1,15 +1,10 @@
 package faults
 
 import (
-	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
-
-	"github.com/klauspost/compress/gzip"
 
 	"github.com/colcache/colcache/e2e/internal/rig"
 	"github.com/colcache/colcache/internal/base/cachepath"
@@ -154,31 +149,5 @@ func TestEveryTierRotsUnderALiveMount(t *testing.T) {
 	w.wantTwins(node)
 	if w.status(node).Conversions.GroupsRebuilt == 0 {
 		t.Error("nothing was rebuilt, so the damage was not met")
-	}
-}
-
-func TestOneDownloadMendsEveryChunkOfAGzipSource(t *testing.T) {
-	t.Parallel()
-	const rows = 70_000 // of 1 kB, which makes three row groups
-	w, disk := newWorld(t, shape{files: 1, rows: 1, columns: 1}), t.TempDir()
-	var source bytes.Buffer
-	zipper, _ := gzip.NewWriterLevel(&source, gzip.BestSpeed)
-	fmt.Fprintln(zipper, "id,filler")
-	for id, filler := 0, strings.Repeat("x", 1000); id < rows; id++ {
-		fmt.Fprintf(zipper, "%d,%s\n", id, filler)
-	}
-	rig.Check(t, zipper.Close())
-	w.Put(sourceBucket, "zipped/a.csv.gz", source.Bytes())
-	node := w.mount("--cache-dir", disk)
-	w.warm(node, "@parquet/zipped")
-	node.Stop()
-	rig.Check(t, os.RemoveAll(filepath.Join(disk, cachepath.Blocks)))
-	w.rot(disk, cachepath.ColumnFile, len(damages)-1)
-
-	w.ResetRequests()
-	node = w.mount("--cache-dir", disk)
-	node.Want("select sum(id) from "+node.Table("zipped"), fmt.Sprint(rows*(rows-1)/2))
-	if gets, rebuilt := w.requests("GET", sourceBucket), w.status(node).Conversions.GroupsRebuilt; len(gets) != 1 || rebuilt != 3 {
-		t.Errorf("%d row groups were rebuilt with the requests %v, want 3 with one", rebuilt, gets)
 	}
 }

@@ -11,10 +11,11 @@ import (
 	"hash/crc32"
 	"io"
 
-	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/mikelolasagasti/xz"
+
+	"github.com/colcache/colcache/internal/format/inflate"
 )
 
 // Magic begins a container file, and the keys name parts of its header.
@@ -138,7 +139,9 @@ func (c *Container) Unpack(block Block, grow Grow) ([]byte, error) {
 var codecs = map[string]func(stored []byte, grow Grow) ([]byte, error){
 	"": asStored, "null": asStored, "snappy": unpackSnappy, "zstandard": unpackZstd, "xz": unpackXZ,
 	"deflate": func(stored []byte, grow Grow) ([]byte, error) {
-		return readAll(flate.NewReader(bytes.NewReader(stored)), grow)
+		decoder := inflate.NewReader(bytes.NewReader(stored), inflate.Bare{})
+		defer decoder.Close()
+		return readAll(decoder, grow)
 	},
 	"bzip2": func(stored []byte, grow Grow) ([]byte, error) {
 		return readAll(bzip2.NewReader(bytes.NewReader(stored)), grow)

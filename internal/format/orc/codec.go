@@ -8,10 +8,11 @@ import (
 
 	"github.com/anchore/go-lzo"
 	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/colcache/colcache/internal/format/inflate"
 )
 
 type codec uint64
@@ -46,16 +47,9 @@ var blockDecoders = [...]func(src, dst []byte) (int, error){
 
 var errLongChunk = errors.New("it is longer than the postscript allows")
 
-var deflateReaders = sync.Pool{New: func() any { return flate.NewReader(nil) }}
-
 func decodeDeflate(src, dst []byte) (int, error) {
-	reader := deflateReaders.Get().(io.Reader)
-	defer deflateReaders.Put(reader)
-	source := bytes.NewReader(src)
-	defer source.Reset(nil) // or the pool would keep the stripe alive
-	if err := reader.(flate.Resetter).Reset(source, nil); err != nil {
-		return 0, err
-	}
+	reader := inflate.NewReader(bytes.NewReader(src), inflate.Bare{})
+	defer reader.Close()
 	return readChunk(reader, dst)
 }
 

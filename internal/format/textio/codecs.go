@@ -1,7 +1,6 @@
 package textio
 
 import (
-	"bufio"
 	"bytes"
 	"compress/bzip2"
 	"encoding/binary"
@@ -14,12 +13,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
-	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 	"github.com/mikelolasagasti/xz"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/colcache/colcache/internal/format/inflate"
 )
 
 // MagicLen is the number of first bytes that Recognize looks at.
@@ -38,10 +37,10 @@ type codec struct {
 }
 
 var codecs = []codec{
-	{"gzip", []string{".gz", ".gzip"}, magic("\x1f\x8b\x08"), openGzip},
+	{"gzip", []string{".gz", ".gzip"}, magic("\x1f\x8b\x08"), openDeflate(inflate.Gzip{})},
 	{"zstd", []string{".zst", ".zstd"}, magic("\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18\x04\x00"), openZstd},
 	{"bzip2", []string{".bz2"}, regexp.MustCompile(`^BZh[1-9](1AY&SY|\x17rE8P)`).Match, openBzip2},
-	{"deflate", []string{".deflate"}, startsZlib, openZlib},
+	{"deflate", []string{".deflate"}, startsZlib, openDeflate(inflate.Zlib{})},
 	{"xz", []string{".xz"}, magic("\xfd7zXZ\x00"), openXZ},
 	{"zip", []string{".zip"}, magic(zipEntry, zipEnd), openZip},
 	{"Snappy", []string{".sz"}, magic("\xff\x06\x00\x00sNaPpY"), openSnappy},
@@ -112,7 +111,6 @@ const smallWindow = 256 << 10
 
 // Decoders cost more to make than a tiny source does to read.
 var (
-	spareGzip   = sync.Pool{New: func() any { return new(gzip.Reader) }}
 	spareSnappy = sync.Pool{New: func() any { return s2.NewReader(nil, s2.ReaderMaxBlockSize(64<<10)) }}
 	spareZstd   = sync.Pool{New: func() any {
 		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxWindow)) // the options are valid
@@ -120,13 +118,15 @@ var (
 	}}
 )
 
-func openGzip(r *Reader) (io.Reader, error) {
-	if err := r.need(smallWindow); err != nil {
-		return nil, err
+func openDeflate(wrapping inflate.Wrapping) decoder {
+	return func(r *Reader) (io.Reader, error) {
+		if err := r.need(smallWindow); err != nil {
+			return nil, err
+		}
+		d := inflate.NewReader(r.packed, wrapping)
+		r.recycle = d.Close
+		return d, nil
 	}
-	d := spareGzip.Get().(*gzip.Reader)
-	r.recycle = func() { spareGzip.Put(d) }
-	return d, midway(d.Reset(r.packed))
 }
 
 func openSnappy(r *Reader) (io.Reader, error) {
@@ -211,34 +211,8 @@ func startsZlib(head []byte) bool {
 	if !magic("x\x01", "x^", "x\xda")(head) || isText(head) {
 		return magic("x\x9c")(head)
 	}
-	d, err := zlib.NewReader(bytes.NewReader(head))
-	if err != nil {
-		return false
-	}
+	d := inflate.NewReader(bytes.NewReader(head), inflate.Zlib{})
+	defer d.Close()
 	text, err := io.ReadAll(io.LimitReader(d, MagicLen))
 	return (err == nil || errors.Is(err, io.ErrUnexpectedEOF) && len(head) == MagicLen) && len(text) > 0 && isText(text)
-}
-
-func openZlib(r *Reader) (io.Reader, error) {
-	if err := r.need(smallWindow); err != nil {
-		return nil, err
-	}
-	first, err := zlib.NewReader(r.packed)
-	return zlibStreams{r.packed, first}, err
-}
-
-// zlibStreams reads streams that lie back to back, as Hadoop does.
-type zlibStreams struct {
-	src     *bufio.Reader
-	current io.ReadCloser
-}
-
-func (z zlibStreams) Read(p []byte) (int, error) {
-	n, err := z.current.Read(p)
-	if errors.Is(err, io.EOF) {
-		if _, err = z.src.Peek(1); err == nil {
-			err = z.current.(zlib.Resetter).Reset(z.src, nil)
-		}
-	}
-	return n, err
 }

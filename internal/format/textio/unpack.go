@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/colcache/colcache/internal/base/flight"
+	"github.com/colcache/colcache/internal/format/inflate"
 )
 
 // MaxWindow is the most text that a codec may have its decoder hold. It is also the zstd program's own limit.
@@ -65,6 +66,31 @@ func Decompress(src io.Reader, name string, reserve Reserve) (*Reader, error) {
 		r.text, err = open(r)
 	} else {
 		r.text, err = bytes.NewReader(nil), r.source.err
+	}
+	if err != nil {
+		r.Close()
+		return nil, r.blame(err)
+	}
+	return r, nil
+}
+
+// Index comes before the first Read. It gives nil unless the codec can Restart.
+func (r *Reader) Index(every int64) *inflate.Index {
+	if d, ok := r.text.(*inflate.Reader); ok {
+		return d.Index(every)
+	}
+	return nil
+}
+
+// Restart is Decompress for a span that an Index gave, with its state.
+func Restart(span io.Reader, name string, state []byte, reserve Reserve) (*Reader, error) {
+	r, err := Decompress(span, name, reserve)
+	if err != nil {
+		return nil, err
+	}
+	err = io.ErrUnexpectedEOF
+	if d, ok := r.text.(*inflate.Reader); ok {
+		err = d.Restart(state)
 	}
 	if err != nil {
 		r.Close()

@@ -12,9 +12,8 @@ import (
 	"math"
 	"path"
 	"strings"
-	"sync"
 
-	"github.com/klauspost/compress/flate"
+	"github.com/colcache/colcache/internal/format/inflate"
 )
 
 // The marks of a zip's records.
@@ -25,13 +24,11 @@ const (
 	zipEnd        = "PK\x05\x06"
 )
 
-var spareFlate = sync.Pool{New: func() any { return flate.NewReader(nil) }}
-
 // zipFile reads the one file of a zip from front to back. archive/zip starts from the end, which a stream lacks.
 type zipFile struct {
 	src     *bufio.Reader
-	inflate io.Reader
-	name    string // of the file, once it has been met
+	inflate *inflate.Reader // of the latest entry that needed one
+	name    string          // of the file, once it has been met
 
 	// These belong to the open entry, if body is not nil.
 	body           io.Reader
@@ -45,8 +42,8 @@ func openZip(r *Reader) (io.Reader, error) {
 	if err := r.need(smallWindow); err != nil {
 		return nil, err
 	}
-	z := &zipFile{src: r.packed, inflate: spareFlate.Get().(io.Reader)}
-	r.recycle = func() { spareFlate.Put(z.inflate) }
+	z := &zipFile{src: r.packed, inflate: new(inflate.Reader)}
+	r.recycle = func() { z.inflate.Close() }
 	return z, nil
 }
 
@@ -115,8 +112,9 @@ func (z *zipFile) begin() error {
 	}
 	switch {
 	case h.Method == zip.Deflate:
+		z.inflate.Close()
+		z.inflate = inflate.NewReader(z.src, inflate.Bare{})
 		z.body = z.inflate
-		return z.inflate.(flate.Resetter).Reset(z.src, nil)
 	case h.Method != zip.Store:
 		return &Error{fmt.Sprintf("%.100q in this zip is packed by method %d; only deflate is read", name, h.Method)}
 	case z.described:

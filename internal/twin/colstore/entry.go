@@ -38,7 +38,7 @@ func newEntry(spec Spec, manifest *twin.Manifest) *Entry {
 func (e *Entry) weight() int64 {
 	const perEntry, perChunk = 1400, 80
 	m := e.Manifest
-	return int64(perEntry + 2*len(m.Footer) + len(m.Origin) + perChunk*len(m.Groups)*m.Columns())
+	return int64(perEntry + 2*len(m.Footer) + len(m.Origin) + m.RestartBytes() + perChunk*len(m.Groups)*m.Columns())
 }
 
 // layoutAt is the twin at a declared size.

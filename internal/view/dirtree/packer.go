@@ -44,6 +44,8 @@ type origin struct {
 	Surveyed bool `json:"surveyed,omitempty"`
 	// Resume is that of a split.
 	Resume int64 `json:"resume,omitempty"`
+	// Lone is the plan of the part's one source, if each of its row groups can be made alone.
+	Lone *schema.Plan `json:"lone,omitempty"`
 }
 
 func withConstants(plan schema.Plan, constants Constants) schema.Plan {
@@ -70,7 +72,21 @@ func (p packer) convert(ctx context.Context, how origin, held [][]byte, planOf p
 		manifest, err = p.Columnizer.ConvertSplit(ctx, pack, &split, sink, idle)
 		how.Resume = split.Resume
 	}
+	if err == nil && len(pack.Members) == 1 && len(manifest.Groups) > 1 {
+		if plan := pack.Members[0].Plan; plan.Dialect.SerDe == nil && (plan.Seekable() || manifest.Restartable()) {
+			how.Lone = plan
+		}
+	}
 	return p.made(manifest, how, err)
+}
+
+// rebuild makes one row group from its own range of the part's one source.
+func (p packer) rebuild(ctx context.Context, plan *schema.Plan, group twin.Group) ([][]byte, error) {
+	offset, length := group.SourceRange()
+	src := p.Source.Stream(ctx, p.Sources[0], offset, length, false)
+	defer func() { _ = src.Close() }()
+	members := []columnizer.Member{{Plan: plan, Constants: p.constants.Of(p.Sources[0])}}
+	return p.Columnizer.RebuildPack(ctx, src, columnizer.Pack{Plan: p.plan, Constants: len(p.constants.Columns), Members: members}, group)
 }
 
 // made notes a conversion's origin, or names the source that failed it.

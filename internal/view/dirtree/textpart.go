@@ -44,7 +44,10 @@ func (p textPart) Leaves() []string { return p.packer().plan.Leaves() }
 // Accept has nothing to check: a part's version holds all its columns.
 func (textPart) Accept(context.Context, *twin.Manifest) error { return nil }
 
-func (textPart) Seekable(*twin.Manifest) bool { return false }
+func (textPart) Seekable(manifest *twin.Manifest) bool {
+	var how origin
+	return json.Unmarshal(manifest.Origin, &how) == nil && how.Lone != nil
+}
 
 func (textPart) Refuses(err error) bool {
 	return errors.As(err, new(*table.MisfitError)) || errors.As(err, new(*columnizer.InputError)) || errors.Is(err, table.ErrUnrelated)
@@ -85,13 +88,20 @@ func (p textPart) keepWhole(ctx context.Context, cause error) error {
 	return cmp.Or(err, error(&SourceError{p.Sources[0].Key, fmt.Errorf("%s, so %w", cause.Error(), errKeptWhole)}))
 }
 
-func (p textPart) Rebuild(ctx context.Context, manifest *twin.Manifest, _ int, sink twin.Sink, idle func() bool) error {
+func (p textPart) Rebuild(ctx context.Context, manifest *twin.Manifest, group int, sink twin.Sink, idle func() bool) error {
 	var how origin
-	err := json.Unmarshal(manifest.Origin, &how)
-	if err == nil {
-		_, err = p.convert(ctx, how, make([][]byte, len(p.Sources)), sink, idle)
+	if err := json.Unmarshal(manifest.Origin, &how); err != nil {
+		return err
 	}
-	return err
+	if how.Lone == nil {
+		_, err := p.convert(ctx, how, make([][]byte, len(p.Sources)), sink, idle)
+		return err
+	}
+	chunks, err := p.packer().rebuild(ctx, how.Lone, manifest.Groups[group])
+	if err != nil {
+		return err
+	}
+	return sink(group, chunks)
 }
 
 func (p textPart) Probe(ctx context.Context) error {

@@ -254,10 +254,10 @@ func (s textSource) Accept(ctx context.Context, manifest *twin.Manifest) error {
 	return errors.Join(err, errWidened)
 }
 
-// Seekable is false of a compressed source, and of one in another encoding than UTF-8.
+// Seekable is false of a compressed source without restart points, and of one in another encoding than UTF-8.
 func (textSource) Seekable(manifest *twin.Manifest) bool {
 	made, err := originOf(manifest)
-	return err == nil && made.Plan.Seekable()
+	return err == nil && (made.Plan.Seekable() || manifest.Restartable())
 }
 
 // Rebuild reads only the group's own range of the source, where the source allows it.
@@ -266,12 +266,13 @@ func (s textSource) Rebuild(ctx context.Context, manifest *twin.Manifest, index 
 	if err != nil {
 		return err
 	}
-	if !made.Plan.Seekable() {
+	if !made.Plan.Seekable() && !manifest.Restartable() {
 		_, err := s.convertWhole(ctx, made.Plan, sink, idle)
 		return err
 	}
 	group := manifest.Groups[index]
-	text := s.Source.Stream(ctx, s.object, group.Start, group.End-group.Start, s.small())
+	offset, length := group.SourceRange()
+	text := s.Source.Stream(ctx, s.object, offset, length, s.small())
 	defer func() { _ = text.Close() }()
 	chunks, err := s.Columnizer.Rebuild(ctx, text, made.Plan, group)
 	if err != nil {

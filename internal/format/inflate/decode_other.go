@@ -1,0 +1,5 @@
+//go:build !amd64 || noasm
+
+package inflate
+
+func (*Reader) decodeMost(int) bool { return true }
