@@ -18,7 +18,7 @@ import (
 
 // EncoderVersion changes whenever the same source and plan would give other bytes.
 // It is the same on amd64 and arm64; other builds compress differently, and so have their own.
-const EncoderVersion = 2 + 1000*pages.PortableCompressor
+const EncoderVersion = 3 + 1000*pages.PortableCompressor
 
 const (
 	groupBytes = 32 << 20

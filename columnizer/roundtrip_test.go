@@ -237,7 +237,7 @@ func TestUncompressedAndHugePagesReadBack(t *testing.T) {
 // A change here needs a new EncoderVersion.
 func TestGoldenBytes(t *testing.T) {
 	skipIfShort(t)
-	want := map[int]string{2: "adc77a6a892b0f4f0b2ff3b2", 1002: "5d6d101115d24b2959ff7fe5"}[columnizer.EncoderVersion]
+	want := map[int]string{3: "50f6c970b93f67290f4c54de", 1003: "e5b8fce27234158286d4aea9"}[columnizer.EncoderVersion]
 	hash := sha256.New()
 	for seed := range uint64(4) {
 		key, source, rule, _ := randomSource(t, seed, 35000)

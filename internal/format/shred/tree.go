@@ -129,9 +129,10 @@ func (n *node) flush(text []byte) (*node, values.Span) {
 }
 
 func (t *tree) finish(text []byte) []pages.Chunk {
-	t.chunks = t.chunks[:0]
-	for _, leaf := range t.root.leaves {
-		t.chunks = append(t.chunks, leaf.column.Finish(text))
+	columns := make([]*pages.Column, len(t.root.leaves))
+	for i, leaf := range t.root.leaves {
+		columns[i] = leaf.column
 	}
+	t.chunks = pages.FinishGroup(t.chunks[:0], columns, text)
 	return t.chunks
 }

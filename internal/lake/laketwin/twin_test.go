@@ -314,7 +314,7 @@ func TestGoldenTwins(t *testing.T) {
 	thinned := New(files, shape, deleting(slice, 5))
 	for range 5 {
 		data, _ := encoded(t, thinned)
-		if got, want := thinned.Tag.Name("part")+" "+digest.Of(string(data)), "part.81zwjwtqkzbkz1jn.parquet 70213bb12d723ddaa71a47f98f100b13"; got != want {
+		if got, want := thinned.Tag.Name("part")+" "+digest.Of(string(data)), "part.81tfxbxh4660h2zx.parquet 5020d86999c51953b8052e1f84567d83"; got != want {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 	}

@@ -55,7 +55,8 @@ func appendRepeat(dst []byte, value uint16, count, width int) []byte {
 
 // appendIndexes appends a dictionary page's body.
 func appendIndexes(dst []byte, indexes []uint16, width int) []byte {
-	const shortestRun, longestLiteral = 16, 504 // as other writers do, for readers' buffers
+	// Literals are short for readers' buffers, and whole blocks of 32, which readers unpack fastest.
+	const shortestRun, longestLiteral = 16, 512
 	dst = append(dst, byte(width))
 	start := 0
 	for at := 0; at+shortestRun <= len(indexes); {
@@ -68,7 +69,7 @@ func appendIndexes(dst []byte, indexes []uint16, width int) []byte {
 		if end-at >= shortestRun {
 			dst = appendRepeat(appendLiterals(dst, indexes[start:at], width), indexes[at], end-at, width)
 			start, at = end, end
-		} else if at += 24; at-start == longestLiteral && at <= len(indexes) {
+		} else if at += shortestRun; at-start == longestLiteral && at <= len(indexes) {
 			dst, start = appendLiterals(dst, indexes[start:at], width), at
 		}
 	}

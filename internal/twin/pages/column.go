@@ -24,8 +24,8 @@ const (
 
 // Scratch is working space for the columns of one row group, which take turns.
 type Scratch struct {
-	body, compressed []byte
-	skipped          []int32
+	body, compressed, bare []byte
+	skipped                []int32
 }
 
 // Leaf describes a leaf column.
@@ -61,6 +61,9 @@ type Column struct {
 
 	// verbatim is how many more pages go uncompressed, after one that hardly shrank.
 	verbatim int
+	// Until the chunk is compressed, bare has its pages, and saving is about what Snappy would take off them.
+	bare   []barePage
+	saving int64
 
 	// progress is the share of the group's text that has been added.
 	progress float64
@@ -88,7 +91,7 @@ func NewColumn(leaf Leaf, syntax *values.Syntax, leaves int, scratch *Scratch) *
 func (c *Column) Reset() {
 	c.chunk, c.bounds = Chunk{Bytes: c.chunk.Bytes[:0]}, bounds{}
 	c.useDictionary = c.physical != parquet.Types.Boolean && !c.Type.IsWide()
-	c.progress, c.verbatim = 0, 0
+	c.progress, c.verbatim, c.bare, c.saving = 0, 0, c.bare[:0], 0
 	c.dictionary.reset()
 	c.waiting, c.waitingLevels = c.waiting[:0], c.waitingLevels[:0]
 }
@@ -328,8 +331,24 @@ func (c *Column) endPage() {
 	c.levelCount = 0
 }
 
-// Finish ends the chunk. Its bytes are valid until Reset.
-func (c *Column) Finish(buf []byte) Chunk {
+// Finish ends a chunk that has no others beside it. Its bytes are valid until Reset.
+func (c *Column) Finish(buf []byte) Chunk { return FinishGroup(nil, []*Column{c}, buf)[0] }
+
+// FinishGroup ends the chunks of a row group, and appends them to dst.
+func FinishGroup(dst []Chunk, columns []*Column, buf []byte) []Chunk {
+	for _, c := range columns {
+		c.endChunk(buf)
+	}
+	compressWorthwhile(columns)
+	for _, c := range columns {
+		c.chunk.size = int64(len(c.chunk.Bytes))
+		c.chunk.min, c.chunk.max = c.bounds.encode(c.physical)
+		dst = append(dst, c.chunk)
+	}
+	return dst
+}
+
+func (c *Column) endChunk(buf []byte) {
 	c.progress = 0.5 // what is left may come in several pages
 	if d := &c.dictionary; c.useDictionary && len(d.entries)*4 >= len(d.indexes)*3 {
 		c.dropDictionary(buf)
@@ -340,7 +359,4 @@ func (c *Column) Finish(buf []byte) Chunk {
 	if c.useDictionary {
 		c.writeDictionary(buf)
 	}
-	c.chunk.size = int64(len(c.chunk.Bytes))
-	c.chunk.min, c.chunk.max = c.bounds.encode(c.physical)
-	return c.chunk
 }

@@ -77,6 +77,9 @@ func (f *Footer) Add(rows int64, chunks []Chunk) error {
 		if err := column.Finish(info, c.indexPages > 0, false, stats); err != nil {
 			return err
 		}
+		if !c.compressed {
+			column.Contents().MetaData.Codec = 0 // uncompressed, in a type that cannot be named here
+		}
 		// The builder lists these in map order.
 		if list := column.Contents().MetaData.EncodingStats; len(list) == 2 && list[0].Encoding > list[1].Encoding {
 			list[0], list[1] = list[1], list[0]

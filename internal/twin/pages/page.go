@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/klauspost/compress/s2"
 )
 
 // Chunk is a column chunk, and what the footer says of it.
@@ -20,10 +19,13 @@ type Chunk struct {
 	deltaPages         int32
 	indexPages         int32
 	min, max           []byte
+	compressed         bool // with Snappy
 }
 
 // writeValues writes the open page's values after their levels.
 func (c *Column) writeValues(body []byte, levelCount int) {
+	// Text nearly always shrinks by half, and may be too long to hold twice.
+	c.chunk.compressed = c.chunk.compressed || c.parse == nil
 	spread := c.bounds.addNumbers(c.numbers, c.physical)
 	// Readers differ on deltas that wrap, so those are never written.
 	narrow := spread < 1<<30 || spread < 1<<54 && c.physical == parquet.Types.Int64
@@ -39,6 +41,9 @@ func (c *Column) writeValues(body []byte, levelCount int) {
 		c.chunk.plainPages++
 	}
 	c.numbers, c.plain = c.numbers[:0], c.plain[:0]
+	if len(c.chunk.Bytes) >= pageBytes && c.shrinksMuch() {
+		c.compressBare() // or a column of zeros would take several times the memory of its text
+	}
 }
 
 func (c *Column) appendNumbers(dst []byte, numbers []uint64) []byte {
@@ -75,9 +80,10 @@ func (c *Column) writeDictionary(buf []byte) {
 			body = appendText(body, e.span.In(buf))
 		}
 	}
-	c.writePage(body, nil, dictionaryPage, len(d.entries), int(parquet.Encodings.Plain))
-	c.chunk.dictionarySize = int64(len(c.chunk.Bytes))
-
+	c.writePage(pageHeader{dictionaryPage, len(d.entries), parquet.Encodings.Plain}, body, nil)
+	if c.MaxRep == 0 && len(c.waiting) > 1 && c.waitingCount() == len(d.indexes) {
+		c.evenOutPages()
+	}
 	width := max(1, bits.Len(uint(len(d.entries)-1)))
 	var last page
 	for _, p := range c.waiting {
@@ -89,9 +95,27 @@ func (c *Column) writeDictionary(buf []byte) {
 	}
 }
 
+func (c *Column) waitingCount() (levels int) {
+	for _, p := range c.waiting {
+		levels += p.levels
+	}
+	return levels
+}
+
+// evenOutPages cuts indexes without nulls into pages of whole vectors. A reader
+// unpacks several times slower where one of its vectors starts within a byte.
+func (c *Column) evenOutPages() {
+	c.waiting, c.waitingLevels = c.waiting[:0], c.waitingLevels[:0]
+	for from, all := 0, len(c.dictionary.indexes); from < all; from += pageLevels {
+		count := min(pageLevels, all-from)
+		c.def.add(c.MaxDef, count)
+		c.waitingLevels = c.def.appendTo(c.waitingLevels)
+		c.waiting = append(c.waiting, page{len(c.waitingLevels), count, from + count})
+	}
+}
+
 func (c *Column) writeData(body, rest []byte, levelCount int, encoding parquet.Encoding) {
-	rle := int(parquet.Encodings.RLE)
-	c.writePage(body, rest, dataPage, levelCount, int(encoding), rle, rle)
+	c.writePage(pageHeader{dataPage, levelCount, encoding}, body, rest)
 	c.chunk.levels += int64(levelCount)
 }
 
@@ -100,64 +124,49 @@ type pageKind struct{ number, field int }
 
 var dataPage, dictionaryPage = pageKind{0, 5}, pageKind{2, 7}
 
-// writePage compresses body and rest as one, and appends them with a header, in Thrift's compact protocol.
-func (c *Column) writePage(body, rest []byte, kind pageKind, details ...int) {
-	const nextInt32, structType, stop = 0x15, 0x0c, 0
-	s := c.scratch
-	s.body = body
-	var verbatim []byte
-	if rest == nil {
-		verbatim = c.compress(body, kind)
-	} else {
-		s.compressPieces(body, rest)
-	}
-	size := len(s.compressed) + len(verbatim)
+// pageHeader is all that a page says of itself but its sizes.
+type pageHeader struct {
+	kind     pageKind
+	count    int
+	encoding parquet.Encoding
+}
 
-	const longestHeader = 48
-	out := reserve(c.chunk.Bytes, longestHeader+size, c.progress)
-	for _, v := range [...]int{kind.number, len(body) + len(rest), size} {
+const longestHeader = 48
+
+// appendTo uses Thrift's compact protocol.
+func (h pageHeader) appendTo(out []byte, size, stored int) []byte {
+	const nextInt32, structType, stop = 0x15, 0x0c, 0
+	rle := int(parquet.Encodings.RLE)
+	for _, v := range [...]int{h.kind.number, size, stored} {
 		out = binary.AppendVarint(append(out, nextInt32), int64(v))
 	}
-	out = append(out, byte(kind.field-3)<<4|structType)
+	out = append(out, byte(h.kind.field-3)<<4|structType)
+	details := []int{h.count, int(h.encoding), rle, rle}
+	if h.kind == dictionaryPage {
+		details = details[:2]
+	}
 	for _, v := range details {
 		out = binary.AppendVarint(append(out, nextInt32), int64(v))
 	}
-	out = append(out, stop, stop)
-	c.chunk.uncompressed += int64(len(out) - len(c.chunk.Bytes) + len(body) + len(rest))
-	c.chunk.Bytes = append(append(out, s.compressed...), verbatim...)
+	return append(out, stop, stop)
 }
 
-// compress puts the start of body's Snappy form in the scratch space, and returns the rest.
-// Hashes, random numbers and packed indexes cost more to compress and to decode than they save.
-func (c *Column) compress(body []byte, kind pageKind) []byte {
-	const leastSaving, untriedPages, shortestTrial = 8, 7, 1 << 10
-	s := c.scratch
-	if c.verbatim > 0 && len(body) >= shortestTrial {
-		c.verbatim--
-		last := uint32(len(body) - 1)
-		width := (bits.Len32(last) + 7) / 8
-		literal := append(binary.AppendUvarint(s.compressed[:0], uint64(len(body))), byte(59+width)<<2)
-		s.compressed = binary.LittleEndian.AppendUint32(literal, last)[:len(literal)+width]
-		return body
+// writePage appends body and rest as one page.
+func (c *Column) writePage(header pageHeader, body, rest []byte) {
+	c.scratch.body = body
+	if c.chunk.compressed {
+		c.writeCompressed(header, body, rest)
+	} else {
+		c.writeBare(header, body, rest)
 	}
-	s.compressed = s2.EncodeSnappy(slices.Grow(s.compressed[:0], s2.MaxEncodedLen(len(body))), body)
-	if kind == dataPage && len(body) >= shortestTrial && len(s.compressed) > len(body)-len(body)/leastSaving {
-		c.verbatim = untriedPages
-	}
-	return nil
 }
 
-// pieceBytes is the most text that is copied in order to be compressed.
-const pieceBytes = 2 << 20
-
-// compressPieces needs no room for a copy of a huge value. Snappy blocks can be joined
-// once their lengths are taken off, since a match never reaches back past its own block's start.
-func (s *Scratch) compressPieces(body, rest []byte) {
-	s.compressed = binary.AppendUvarint(s.compressed[:0], uint64(len(body)+len(rest)))
-	var block []byte
-	for _, piece := range slices.AppendSeq([][]byte{body}, slices.Chunk(rest, pieceBytes)) {
-		block = s2.EncodeSnappy(block[:cap(block)], piece)
-		_, lengthBytes := binary.Uvarint(block)
-		s.compressed = append(s.compressed, block[lengthBytes:]...)
+// appendPage takes a page of some size, which is stored as these two pieces.
+func (c *Column) appendPage(header pageHeader, size int, stored, more []byte) {
+	out := header.appendTo(reserve(c.chunk.Bytes, longestHeader+len(stored)+len(more), c.progress), size, len(stored)+len(more))
+	c.chunk.uncompressed += int64(len(out) - len(c.chunk.Bytes) + size)
+	c.chunk.Bytes = append(append(out, stored...), more...)
+	if header.kind == dictionaryPage {
+		c.chunk.dictionarySize = int64(len(c.chunk.Bytes))
 	}
 }
