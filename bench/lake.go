@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -46,7 +49,7 @@ func benchLake(ctx context.Context, h *harness, out *section) error {
 		}
 		out.note("iceberg-go wrote %s rows to %d local files, and position deletes for %.1f%% of them. Its scan reads Q6's four columns, and computes nothing.",
 			humanize.Comma(b.table.rows), lakeFiles, 100*float64(b.table.rows-b.table.live)/float64(b.table.rows))
-		if err := b.addMemory(ctx); err != nil {
+		if err := errors.Join(b.addMerge(ctx, filepath.Join(dir, "copy.parquet")), b.addMemory(ctx)); err != nil {
 			return err
 		}
 		return b.onNode(ctx, func(node *mountproc.Mount) error {
@@ -79,13 +82,30 @@ func (b *lakeBench) twinNames(node *mountproc.Mount) ([]string, error) {
 	return names, err
 }
 
-func (b *lakeBench) addSpeed(ctx context.Context, node *mountproc.Mount) error {
-	first, warm := b.out.local("Q6 on @tables, first query (one run)"), b.out.local("Q6 on @tables, warm")
-	local, scan := b.out.local("Q6 on the live rows as local Parquet"), b.out.local("iceberg-go's scan")
-	if err := b.query(ctx, first, b.q6, b.relation(node))(); err != nil {
-		return err
+// addMerge times the first query on a new node, which merges every slice, against DuckDB's rewriting of the live rows.
+func (b *lakeBench) addMerge(ctx context.Context, target string) error {
+	first, copied := b.out.local("Q6 on @tables, first query"), b.out.local("DuckDB's COPY of the live rows from Parquet to Parquet")
+	err := b.alternate(
+		func() error {
+			return b.onNode(ctx, func(node *mountproc.Mount) error { return b.query(ctx, first, b.q6, b.relation(node))() })
+		},
+		func() error {
+			err := b.measure(copied, func() error {
+				return b.db.Exec(ctx, fmt.Sprintf("copy (from %s) to %s", b.table.parquet, duck.Quote(target)))
+			})
+			return errors.Join(err, os.Remove(target))
+		},
+	)
+	if err == nil {
+		b.out.slowdown("Merging and querying, against DuckDB's COPY", first, copied)
 	}
-	if err := node.Warm(ctx, b.current); err != nil {
+	return err
+}
+
+func (b *lakeBench) addSpeed(ctx context.Context, node *mountproc.Mount) error {
+	warm := b.out.local("Q6 on @tables, warm")
+	local, scan := b.out.local("Q6 on the live rows as local Parquet"), b.out.local("iceberg-go's scan")
+	if err := cmp.Or(node.Warm(ctx, b.current), b.ask(ctx, b.q6, b.relation(node))); err != nil {
 		return err
 	}
 	err := b.alternate(

@@ -62,6 +62,13 @@ func LiveRows(ctx context.Context, files Files, fields []Field, slice Slice) Bat
 			yield(nil, err)
 			return
 		}
+		Without(ctx, rows, deleted)(yield)
+	}
+}
+
+// Without leaves out the rows at some positions, which may be nil.
+func Without(ctx context.Context, rows Batches, deleted Positions) Batches {
+	return func(yield func(arrow.RecordBatch, error) bool) {
 		var next uint64
 		for batch, err := range rows {
 			if err == nil {

@@ -23,7 +23,10 @@ func init() {
 	}
 }
 
-var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) { return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true)) })
+var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+	const allCores = 0
+	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(allCores))
+})
 
 type sizedZstd struct{ compress.Codec }
 

@@ -17,6 +17,18 @@ var (
 	PageChecksum = PageField{ID: 4}
 )
 
+// The values of PageKind.
+const PageV1, DictionaryPage, PageV2 = 0, 2, 3
+
+// The fields of each kind of page. RepeatsV2 and LevelsV2 are lengths in bytes.
+var (
+	ValuesV1, EncodingV1                  = PageField{5, 1}, PageField{5, 2}
+	LevelsEncodingV1, RepeatsEncodingV1   = PageField{5, 3}, PageField{5, 4}
+	DictionaryEntries, DictionaryEncoding = PageField{7, 1}, PageField{7, 2}
+	ValuesV2, EncodingV2                  = PageField{8, 1}, PageField{8, 4}
+	LevelsV2, RepeatsV2, CompressedV2     = PageField{8, 5}, PageField{8, 6}, PageField{8, 7}
+)
+
 // PageHeader has a header's numbers and booleans. arrow-go does not export its own type.
 type PageHeader map[PageField]int32
 

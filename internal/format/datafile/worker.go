@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -59,10 +60,16 @@ type limitedRoom struct {
 
 func (r limitedRoom) Allocators() (pages, values memory.Allocator) { return r, r }
 
-// StartGroup allows more than one buffer may take, since some writers make a row group of a whole large file.
+// groupFactor allows more than one buffer may take, since some writers make a row group of a whole large file.
+const groupFactor = 3
+
 func (r limitedRoom) StartGroup(chunkBytes int64) error {
-	const factor = 3
-	return within(chunkBytes, factor*r.limit)
+	return within(chunkBytes, groupFactor*r.limit)
+}
+
+// Fits refuses a page, or all that is held of a row group, that is too large for ctx's memory.
+func Fits(ctx context.Context, page, group int64) error {
+	return cmp.Or(within(page, memoryOf(ctx)), within(group, groupFactor*memoryOf(ctx)))
 }
 
 func within(bytes, limit int64) error {

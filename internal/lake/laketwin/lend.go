@@ -66,7 +66,7 @@ func (t *Twin) Lend(ctx context.Context, data objstore.Object) (*Lent, error) {
 		if group.NumRows == 0 {
 			continue
 		}
-		if err := l.check(index, data.Size); err != nil {
+		if err := checkGroup(l.source, index, data.Size); err != nil {
 			return nil, fmt.Errorf("%s is damaged: %w", data.Key, err)
 		}
 		if !l.isWidelyRead(index) {
@@ -112,8 +112,10 @@ func (l *lender) plan(shape *Shape) error {
 		}
 		l.leaves = append(l.leaves, leaves...)
 	}
-	if err := l.checkCalendar(stored); err != nil {
-		return err
+	for leaf := range l.source.Schema.NumColumns() {
+		if !keepsDates(l.source, stored, leaf) {
+			return errors.New("it may have old dates in Spark's legacy calendar")
+		}
 	}
 	if len(l.constants.fields) == len(fields) {
 		return errors.New("the data file has none of the table's columns")
@@ -128,23 +130,25 @@ func (l *lender) plan(shape *Shape) error {
 	return l.adoptPhysicalTypes()
 }
 
-// checkCalendar refuses to lend a chunk whose dates may have to be rebased.
-func (l *lender) checkCalendar(stored *pqarrow.SchemaManifest) error {
-	calendar := datafile.CalendarOf(l.source)
-	for _, group := range l.source.RowGroups {
-		for leaf, chunk := range group.Columns {
-			var least []byte
-			if meta := chunk.MetaData; meta != nil && meta.Statistics != nil {
-				if least = meta.Statistics.MinValue; meta.Statistics.GetNullCount() == meta.NumValues {
-					continue
-				}
-			}
-			if column, err := stored.GetColumnField(leaf); err == nil && !calendar.Keeps(column.Field.Type, least) {
-				return errors.New("it may have old dates in Spark's legacy calendar")
+// keepsDates is false for a leaf whose dates may have to be rebased.
+func keepsDates(footer *metadata.FileMetaData, stored *pqarrow.SchemaManifest, leaf int) bool {
+	calendar := datafile.CalendarOf(footer)
+	column, err := stored.GetColumnField(leaf)
+	for _, group := range footer.RowGroups {
+		if err != nil || leaf >= len(group.Columns) {
+			continue
+		}
+		var least []byte
+		if meta := group.Columns[leaf].MetaData; meta != nil && meta.Statistics != nil {
+			if least = meta.Statistics.MinValue; meta.Statistics.GetNullCount() == meta.NumValues {
+				continue
 			}
 		}
+		if !calendar.Keeps(column.Field.Type, least) {
+			return false
+		}
 	}
-	return nil
+	return true
 }
 
 func countLeaves(field lake.Field) (leaves int) {
@@ -182,17 +186,17 @@ func (l *lender) adoptPhysicalTypes() error {
 // assign sets one of the footer's enums, whose types arrow-go does not export.
 func assign[T ~int64](enum *T, value int64) { *enum = T(value) }
 
-// check makes sure that a row group's chunks lie in the file.
-func (l *lender) check(index int, size int64) error {
-	group := l.source.RowGroups[index]
-	if group.NumRows < 0 || len(group.Columns) != l.source.Schema.NumColumns() {
+// checkGroup makes sure that a row group's chunks lie in the file.
+func checkGroup(footer *metadata.FileMetaData, index int, size int64) error {
+	group := footer.RowGroups[index]
+	if group.NumRows < 0 || len(group.Columns) != footer.Schema.NumColumns() {
 		return fmt.Errorf("row group %d does not fit its schema", index)
 	}
 	for leaf, chunk := range group.Columns {
 		if chunk.MetaData == nil || chunk.GetFilePath() != "" || chunk.CryptoMetadata != nil {
 			return fmt.Errorf("column %d of row group %d is encrypted or kept elsewhere", leaf, index)
 		}
-		start, length := datafile.ChunkStart(l.source, index, leaf), chunk.MetaData.TotalCompressedSize
+		start, length := datafile.ChunkStart(footer, index, leaf), chunk.MetaData.TotalCompressedSize
 		if start <= 0 || length <= 0 || length > size-start || chunk.MetaData.NumValues < group.NumRows {
 			return fmt.Errorf("column %d of row group %d is not all there", leaf, index)
 		}

@@ -14,20 +14,7 @@ import (
 	"github.com/colcache/colcache/internal/format/datafile"
 )
 
-// The kinds of data page, and the Thrift ids of their parts of a header.
-const (
-	pageV1, pageV2     = 0, 3
-	headerV1, headerV2 = 5, 8
-)
-
-var (
-	valuesV1, encodingV1 = datafile.PageField{Struct: headerV1, ID: 1}, datafile.PageField{Struct: headerV1, ID: 2}
-	valuesV2, encodingV2 = datafile.PageField{Struct: headerV2, ID: 1}, datafile.PageField{Struct: headerV2, ID: 4}
-	levelsV2, repeatsV2  = datafile.PageField{Struct: headerV2, ID: 5}, datafile.PageField{Struct: headerV2, ID: 6}
-	compressedV2         = datafile.PageField{Struct: headerV2, ID: 7}
-
-	errPages = errors.New("its pages do not add up to its column chunk")
-)
+var errPages = errors.New("its pages do not add up to its column chunk")
 
 // makeOptional gives a chunk of a flat, required column as one of an optional column. Pages of version 2
 // keep their levels outside the compressed values, so each page needs only a new start.
@@ -52,11 +39,11 @@ func (l *lender) makeOptional(group, leaf int) (chunk piece, err error) {
 		if err := skipPage(in, header); err != nil {
 			return nil, err
 		}
-		if kind := header[datafile.PageKind]; kind != pageV1 && kind != pageV2 {
+		if kind := header[datafile.PageKind]; kind != datafile.PageV1 && kind != datafile.PageV2 {
 			chunk = chunk.with(span{start: from, length: position() - from})
 			continue
 		}
-		values := header[valuesV1] + header[valuesV2]
+		values := header[datafile.ValuesV1] + header[datafile.ValuesV2]
 		if left -= int64(values); values < 0 || left < 0 {
 			return nil, errPages
 		}
@@ -64,7 +51,7 @@ func (l *lender) makeOptional(group, leaf int) (chunk piece, err error) {
 			firstData = chunk.size()
 		}
 		// A required column has no levels, whatever bytes a writer sets aside for them.
-		levels := header[levelsV2] + header[repeatsV2]
+		levels := header[datafile.LevelsV2] + header[datafile.RepeatsV2]
 		if levels < 0 || int64(levels) > body.length {
 			return nil, errPages
 		}
@@ -100,12 +87,12 @@ func optionalStart(old datafile.PageHeader, values int32) (start []byte) {
 	}
 	levels := append(binary.AppendUvarint(nil, uint64(values)<<1), 1)
 	added, compressed := int32(len(levels)), byte(nextTrue)
-	if set, stated := old[compressedV2]; stated && set == 0 {
+	if set, stated := old[datafile.CompressedV2]; stated && set == 0 {
 		compressed = nextFalse
 	}
-	numbers(pageV2, old[datafile.PageUnpacked]+added, old[datafile.PageSize]+added)
+	numbers(datafile.PageV2, old[datafile.PageUnpacked]+added, old[datafile.PageSize]+added)
 	start = append(start, toHeaderV2)
-	numbers(values, 0, values, old[encodingV1]+old[encodingV2], added, 0)
+	numbers(values, 0, values, old[datafile.EncodingV1]+old[datafile.EncodingV2], added, 0)
 	return append(append(start, compressed, end, end), levels...)
 }
 

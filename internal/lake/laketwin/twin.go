@@ -16,8 +16,8 @@ import (
 	"github.com/colcache/colcache/internal/twin/arrowtwin"
 )
 
-// lenderVersion changes whenever the same slice would be lent as other bytes.
-const lenderVersion = 1
+// sliceVersion changes whenever the same slice would be lent or sifted as other bytes.
+const sliceVersion = 2
 
 // Shape is what the twins of one snapshot share.
 type Shape struct {
@@ -68,14 +68,14 @@ type Twin struct {
 func New(files lake.Files, shape *Shape, slice lake.Slice) *Twin {
 	size := arrowtwin.Declare(slice.Bytes, shape.Parquet.NumColumns())
 	// A rewritten slice and a lent one differ in their bytes, even if their rows are the same.
-	version := digest.Of(fmt.Sprint(arrowtwin.EncoderVersion, lenderVersion), shape.id, slice.Name, slice.Version,
+	version := digest.Of(fmt.Sprint(arrowtwin.EncoderVersion, sliceVersion), shape.id, slice.Name, slice.Version,
 		fmt.Sprint(slice.Bytes, slice.Merged != nil, slice.Deleted != nil))
 	return &Twin{Shape: shape, Slice: slice, Version: version, Tag: twin.NewTag(version, size), files: files}
 }
 
 // Stream is the slice's live rows, for when its chunks cannot be lent.
 func (t *Twin) Stream() arrowtwin.Stream {
-	return arrowtwin.Stream{Shape: t.Shape.Shape, Size: t.Tag.Size(), Rows: func(ctx context.Context) lake.Batches {
+	return arrowtwin.Stream{Shape: t.Shape.Shape, Size: t.Tag.Size(), Sifted: t.sifted, Rows: func(ctx context.Context) lake.Batches {
 		return lake.LiveRows(ctx, t.files, t.Shape.Fields, t.Slice)
 	}}
 }

@@ -100,22 +100,32 @@ func fieldsOf(batch arrow.RecordBatch) (fields []lake.Field) {
 
 // stored writes a batch as a slice's data file.
 func stored(t *testing.T, batch arrow.RecordBatch, properties ...parquet.WriterProperty) (lake.Files, lake.Slice) {
-	t.Helper()
+	return sliceOf(t, written(batch, properties...))
+}
+
+func written(batch arrow.RecordBatch, properties ...parquet.WriterProperty) []byte {
 	var out bytes.Buffer
 	writer := must(pqarrow.NewFileWriter(batch.Schema(), &out, parquet.NewWriterProperties(properties...), pqarrow.DefaultWriterProps()))
+	return must(&out, errors.Join(writer.Write(batch), writer.Close())).Bytes()
+}
+
+func sliceOf(t *testing.T, data []byte) (lake.Files, lake.Slice) {
+	t.Helper()
 	dir := t.TempDir()
-	if err := errors.Join(writer.Write(batch), writer.Close(), os.WriteFile(filepath.Join(dir, dataKey), out.Bytes(), 0o600)); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, dataKey), data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return laketest.Dir(t, dir), lake.Slice{Name: dataKey, Version: "1", Bytes: int64(out.Len()), DataKey: dataKey}
+	return laketest.Dir(t, dir), lake.Slice{Name: dataKey, Version: "1", Bytes: int64(len(data)), DataKey: dataKey}
 }
 
 type everyNth uint64
 
 func (n everyNth) Contains(row uint64) bool { return row%uint64(n) == 0 }
 
-func deleting(slice lake.Slice, n everyNth) lake.Slice {
-	slice.Deleted = func(context.Context) (lake.Positions, error) { return n, nil }
+func deleting(slice lake.Slice, n everyNth) lake.Slice { return without(slice, n) }
+
+func without(slice lake.Slice, dead lake.Positions) lake.Slice {
+	slice.Deleted = func(context.Context) (lake.Positions, error) { return dead, nil }
 	return slice
 }
 
@@ -302,7 +312,7 @@ func TestATightlyPackedSourceStillFitsAndRebuilds(t *testing.T) {
 	}
 }
 
-// A change to this name or hash needs a new arrowtwin.EncoderVersion.
+// A change to this name or hash needs a new arrowtwin.EncoderVersion or sliceVersion.
 func TestGoldenTwins(t *testing.T) {
 	if pages.PortableCompressor != 0 {
 		t.Skip("this build compresses differently")
@@ -314,7 +324,7 @@ func TestGoldenTwins(t *testing.T) {
 	thinned := New(files, shape, deleting(slice, 5))
 	for range 5 {
 		data, _ := encoded(t, thinned)
-		if got, want := thinned.Tag.Name("part")+" "+digest.Of(string(data)), "part.81tfxbxh4660h2zx.parquet 5020d86999c51953b8052e1f84567d83"; got != want {
+		if got, want := thinned.Tag.Name("part")+" "+digest.Of(string(data)), "part.81z2a8pgan3qhxy2.parquet d414fb0f61216d7c52f675d68b8c7bb5"; got != want {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 	}

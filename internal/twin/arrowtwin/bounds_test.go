@@ -40,7 +40,7 @@ func checkBounds[T any](t *testing.T, dataType arrow.DataType, add func(array.Bu
 	bounded, turn := 0, 0
 	for _, first := range lists {
 		for _, second := range lists {
-			var batches []arrow.RecordBatch
+			group := RowGroup{Rows: int64(len(first) + len(second)), Columns: make([]Column, 1)}
 			var all []T
 			for _, list := range [][]int{first, second} {
 				builder := array.NewBuilder(memory.DefaultAllocator, dataType)
@@ -52,10 +52,10 @@ func checkBounds[T any](t *testing.T, dataType arrow.DataType, add func(array.Bu
 						all = append(all, pool[i])
 					}
 				}
-				batches = append(batches, array.NewRecordBatch(shape.Arrow, []arrow.Array{builder.NewArray()}, int64(len(list))))
+				group.Columns[0].Values = append(group.Columns[0].Values, builder.NewArray())
 			}
 			turn++
-			stats := must(shape.encode(t.Context(), batches, ways[turn%len(ways)])).Footer.RowGroups[0].Columns[0].MetaData.Statistics
+			stats := must(shape.encode(t.Context(), group, ways[turn%len(ways)])).Footer.RowGroups[0].Columns[0].MetaData.Statistics
 			if stats == nil || stats.MinValue == nil && stats.MaxValue == nil && stats.Min == nil && stats.Max == nil {
 				continue
 			}

@@ -15,13 +15,32 @@ import (
 	"github.com/colcache/colcache/internal/base/flight"
 	"github.com/colcache/colcache/internal/format/datafile"
 	"github.com/colcache/colcache/internal/twin"
+	"github.com/colcache/colcache/internal/twin/pages"
 )
 
 // A row group ends with the batch that brings it to either bound.
 const (
-	groupRows  = 240 << 10
-	groupBytes = 32 << 20
+	GroupRows  = 240 << 10
+	GroupBytes = 32 << 20
 )
+
+// ErrDeclined means that a stream's rows cannot be sifted, for a reason that lies in its files alone.
+var ErrDeclined = errors.New("it cannot be sifted")
+
+// RowGroup is some rows, by the shape's fields.
+type RowGroup struct {
+	Rows    int64
+	Columns []Column
+}
+
+// Column has either values to encode, or the chunks of its leaves.
+type Column struct {
+	Values []arrow.Array
+	Chunks []pages.Chunk
+}
+
+// RowGroups stops after an error.
+type RowGroups = iter.Seq2[RowGroup, error]
 
 // Stream is the rows of one twin.
 type Stream struct {
@@ -30,16 +49,22 @@ type Stream struct {
 	Size int64
 	// Rows yields the same batches every time, in the shape's types. They stay valid for ever.
 	Rows func(context.Context) datafile.Batches
+	// Sifted, unless nil, is a quicker way to the same rows. It may end with ErrDeclined.
+	Sifted func(context.Context) RowGroups
 }
 
 // origin is how a manifest was made.
 type origin struct {
-	Tight bool `json:"tight,omitempty"`
+	Sifted bool `json:"sifted,omitempty"`
+	Tight  bool `json:"tight,omitempty"`
 }
 
 // Convert encodes the rows. If they outgrow the declared size, it starts again and packs them tightly.
 func (s Stream) Convert(ctx context.Context, sink twin.Sink) (*twin.Manifest, error) {
-	manifest, err := s.encode(ctx, origin{}, sink)
+	manifest, err := s.encode(ctx, origin{Sifted: s.Sifted != nil}, sink)
+	if errors.Is(err, ErrDeclined) {
+		manifest, err = s.encode(ctx, origin{}, sink)
+	}
 	if errors.Is(err, twin.ErrNoRoom) {
 		manifest, err = s.encode(ctx, origin{Tight: true}, sink)
 	}
@@ -75,11 +100,15 @@ func (s Stream) encode(ctx context.Context, how origin, sink twin.Sink) (*twin.M
 	}
 	manifest := &twin.Manifest{Bloom: s.Shape.BloomLeaf}
 	var size int64
-	for batches, err := range s.groupsAhead(ctx) {
+	groups := func(ctx context.Context) RowGroups { return grouped(s.Rows(ctx)) }
+	if how.Sifted {
+		groups = s.Sifted
+	}
+	for group, err := range ahead(ctx, groups) {
 		if err != nil {
 			return nil, err
 		}
-		encoded, err := s.Shape.encode(ctx, batches, ways)
+		encoded, err := s.Shape.encode(ctx, group, ways)
 		if err != nil {
 			return nil, fmt.Errorf("encoding: %w", err)
 		}
@@ -107,70 +136,74 @@ func (s Stream) encode(ctx context.Context, how origin, sink twin.Sink) (*twin.M
 	return manifest, s.Accept(ctx, manifest)
 }
 
-// groupsAhead reads the next row group while its caller encodes the last.
-func (s Stream) groupsAhead(ctx context.Context) iter.Seq2[[]arrow.RecordBatch, error] {
-	return func(yield func([]arrow.RecordBatch, error) bool) {
+// ahead reads the next row group while its caller encodes the last.
+func ahead(ctx context.Context, source func(context.Context) RowGroups) RowGroups {
+	return func(yield func(RowGroup, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		groups := make(chan []arrow.RecordBatch)
+		groups := make(chan RowGroup)
 		var failure error
 		go func() {
 			defer close(groups)
 			failure = flight.Recovering(func() error {
-				for batches, err := range grouped(s.Rows(ctx)) {
+				for group, err := range source(ctx) {
 					if err = cmp.Or(err, ctx.Err()); err != nil {
 						return err
 					}
-					groups <- batches
+					groups <- group
 				}
 				return nil
 			})
 		}()
 		wanted := true
-		for batches := range groups {
-			if wanted = wanted && yield(batches, nil); !wanted {
+		for group := range groups {
+			if wanted = wanted && yield(group, nil); !wanted {
 				cancel()
 			}
 		}
 		if wanted && failure != nil {
-			yield(nil, failure)
+			yield(RowGroup{}, failure)
 		}
 	}
 }
 
 // grouped gathers batches into row groups, none of them empty.
-func grouped(batches datafile.Batches) iter.Seq2[[]arrow.RecordBatch, error] {
-	return func(yield func([]arrow.RecordBatch, error) bool) {
-		var held []arrow.RecordBatch
-		var rows, size int64
+func grouped(batches datafile.Batches) RowGroups {
+	return func(yield func(RowGroup, error) bool) {
+		var held RowGroup
+		var size int64
 		for batch, err := range batches {
 			if err != nil {
-				yield(nil, err)
+				yield(RowGroup{}, err)
 				return
 			}
 			if batch.NumRows() == 0 {
 				continue
 			}
-			batch.Retain()
-			held, rows, size = append(held, batch), rows+batch.NumRows(), size+valueBytes(batch)
-			if rows >= groupRows || size >= groupBytes {
+			if batch.Retain(); held.Columns == nil {
+				held.Columns = make([]Column, batch.NumCols())
+			}
+			for i, values := range batch.Columns() {
+				held.Columns[i].Values, size = append(held.Columns[i].Values, values), size+arrayBytes(values)
+			}
+			if held.Rows += batch.NumRows(); held.Rows >= GroupRows || size >= GroupBytes {
 				if !yield(held, nil) {
 					return
 				}
-				held, rows, size = nil, 0, 0
+				held, size = RowGroup{}, 0
 			}
 		}
-		if len(held) > 0 {
+		if held.Rows > 0 {
 			yield(held, nil)
 		}
 	}
 }
 
-// valueBytes measures a batch by its values. The sizes of its buffers depend on
+// ValueBytes measures a column by its values. The sizes of its buffers depend on
 // what a pool happened to hold, and row groups must end at the same rows every time.
-func valueBytes(batch arrow.RecordBatch) (size int64) {
-	for _, column := range batch.Columns() {
-		size += arrayBytes(column)
+func (c Column) ValueBytes() (size int64) {
+	for _, part := range c.Values {
+		size += arrayBytes(part)
 	}
 	return size
 }

@@ -29,11 +29,7 @@ var flatKinds = map[arrow.Type]values.Kind{
 // flatKind says how package pages stores a column, if it can. That is several times as fast as arrow-go's writer.
 func flatKind(parts []arrow.Array) (values.Kind, bool) {
 	const intDigits, longDigits = 9, 18
-	var size int64
-	for _, part := range parts {
-		size += arrayBytes(part)
-	}
-	if size > math.MaxInt32/2 {
+	if (Column{Values: parts}).ValueBytes() > math.MaxInt32/2 {
 		return "", false
 	}
 	if decimal, ok := parts[0].DataType().(*arrow.Decimal128Type); ok {
@@ -79,7 +75,7 @@ func encodeFlat(column *arrow.Schema, kind values.Kind, parts []arrow.Array) (Gr
 		}
 		rows += part.Len()
 	}
-	return describe(column, encoder.Finish(room.bytes), rows)
+	return describe(column, rows, encoder.Finish(room.bytes))
 }
 
 func storedBytes(part arrow.Array) []byte {
@@ -122,18 +118,22 @@ func addLevels(encoder *pages.Column, cells []values.Span, part arrow.Array, fir
 	return kept
 }
 
-func describe(column *arrow.Schema, chunk pages.Chunk, rows int) (Group, error) {
+func describe(column *arrow.Schema, rows int, chunks ...pages.Chunk) (Group, error) {
 	stored, err := pqarrow.ToParquet(column, quickProperties, pqarrow.DefaultWriterProps())
 	if err != nil {
 		return Group{}, err
 	}
 	footer, err := pages.FooterOf(stored)
 	if err == nil {
-		err = footer.Add(int64(rows), []pages.Chunk{chunk})
+		err = footer.Add(int64(rows), chunks)
 	}
 	var described *metadata.FileMetaData
 	if err == nil {
 		described, err = footer.Finish()
 	}
-	return Group{described, [][]byte{chunk.Bytes}}, err
+	group := Group{Footer: described}
+	for _, chunk := range chunks {
+		group.Chunks = append(group.Chunks, chunk.Bytes)
+	}
+	return group, err
 }

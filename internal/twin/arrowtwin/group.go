@@ -72,8 +72,10 @@ type Group struct {
 // EncodeGroup gives every column a dictionary where it can. Without batches it gives a footer with no row group.
 func EncodeGroup(columns *arrow.Schema, batches ...arrow.RecordBatch) (Group, error) {
 	for _, batch := range batches {
-		if err := checkRequired(columns, batch); err != nil {
-			return Group{}, err
+		for i, values := range batch.Columns() {
+			if err := checkRequired(columns.Field(i), values); err != nil {
+				return Group{}, err
+			}
 		}
 	}
 	return write(columns, batches, quickProperties)
@@ -114,19 +116,24 @@ func write(columns *arrow.Schema, batches []arrow.RecordBatch, properties *parqu
 }
 
 // encode makes one row group, its columns in parallel. With ways, each chunk is the smallest that any of them gives.
-func (s *Shape) encode(ctx context.Context, batches []arrow.RecordBatch, ways []*parquet.WriterProperties) (Group, error) {
-	for _, batch := range batches {
-		if err := checkRequired(s.Arrow, batch); err != nil {
+func (s *Shape) encode(ctx context.Context, group RowGroup, ways []*parquet.WriterProperties) (Group, error) {
+	for i, column := range group.Columns {
+		if err := checkRequired(s.Arrow.Field(i), column.Values...); err != nil {
 			return Group{}, err
 		}
 	}
 	columns := make([]Group, s.Arrow.NumFields())
 	var work errgroup.Group
 	work.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range columns {
+	for i, given := range group.Columns {
+		column := arrow.NewSchema([]arrow.Field{s.Arrow.Field(i)}, nil)
 		work.Go(func() error {
 			return flight.Recovering(func() (err error) {
-				columns[i], err = datafile.OnWorker(ctx, func() (Group, error) { return s.encodeColumn(i, batches, ways) })
+				if given.Chunks != nil {
+					columns[i], err = describe(column, int(group.Rows), given.Chunks...)
+				} else {
+					columns[i], err = datafile.OnWorker(ctx, func() (Group, error) { return encodeColumn(column, given.Values, ways) })
+				}
 				return err
 			})
 		})
@@ -141,20 +148,18 @@ func (s *Shape) encode(ctx context.Context, batches []arrow.RecordBatch, ways []
 	}
 	if s.BloomLeaf != nil {
 		filter := NewBloom(row.NumRows)
-		for _, batch := range batches {
-			filter.Add(batch.Column(s.Bloom))
+		for _, keys := range group.Columns[s.Bloom].Values {
+			filter.Add(keys)
 		}
 		whole.Chunks = append(whole.Chunks, filter.Chunk())
 	}
 	return whole, nil
 }
 
-func (s *Shape) encodeColumn(index int, batches []arrow.RecordBatch, ways []*parquet.WriterProperties) (best Group, err error) {
-	column := arrow.NewSchema([]arrow.Field{s.Arrow.Field(index)}, nil)
-	parts, alone := make([]arrow.Array, len(batches)), make([]arrow.RecordBatch, len(batches))
-	for i, batch := range batches {
-		parts[i] = batch.Column(index)
-		alone[i] = array.NewRecordBatch(column, parts[i:i+1], batch.NumRows())
+func encodeColumn(column *arrow.Schema, parts []arrow.Array, ways []*parquet.WriterProperties) (best Group, err error) {
+	alone := make([]arrow.RecordBatch, len(parts))
+	for i, part := range parts {
+		alone[i] = array.NewRecordBatch(column, parts[i:i+1], int64(part.Len()))
 	}
 	if ways == nil {
 		if kind, ok := flatKind(parts); ok {

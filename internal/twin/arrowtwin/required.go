@@ -10,9 +10,9 @@ import (
 )
 
 // checkRequired refuses a null that Parquet has no place for. The writer would store a zero instead.
-func checkRequired(columns *arrow.Schema, batch arrow.RecordBatch) error {
-	for i, values := range batch.Columns() {
-		if column := columns.Field(i); hasRequired(column) && lacksValue(column, values, 0, values.Len()) {
+func checkRequired(column arrow.Field, parts ...arrow.Array) error {
+	for _, values := range parts {
+		if hasRequired(column) && lacksValue(column, values, 0, values.Len()) {
 			return fmt.Errorf("column %q has a null where the table's schema requires a value", column.Name)
 		}
 	}

@@ -33,6 +33,8 @@ type Shape struct {
 	// Bloom is the field that gets a bloom filter, and BloomLeaf its leaf column; nil without one.
 	Bloom     int
 	BloomLeaf *int
+
+	firstLeaves []int
 }
 
 // NewShape fails for columns that Parquet cannot hold. bloom is the field that gets a bloom filter, or negative.
@@ -45,11 +47,19 @@ func NewShape(columns *arrow.Schema, bloom int) (*Shape, error) {
 		return nil, errors.New("the table has no columns")
 	}
 	s := &Shape{Arrow: columns, Parquet: stored}
+	for leaf := range stored.NumColumns() {
+		if leaf == 0 || stored.ColumnRoot(leaf) != stored.ColumnRoot(leaf-1) {
+			s.firstLeaves = append(s.firstLeaves, leaf)
+		}
+	}
 	if bloom >= 0 {
-		s.Bloom, s.BloomLeaf = bloom, new(stored.ColumnIndexByNode(stored.Root().Field(bloom)))
+		s.Bloom, s.BloomLeaf = bloom, new(s.FirstLeaf(bloom))
 	}
 	return s, nil
 }
+
+// FirstLeaf is where a field's leaf columns begin.
+func (s *Shape) FirstLeaf(field int) int { return s.firstLeaves[field] }
 
 // Declare is the size of a twin with this many leaf columns, whose rows take these bytes in files of a packed format.
 func Declare(bytes int64, leaves int) int64 {
