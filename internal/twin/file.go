@@ -13,6 +13,8 @@ type File struct {
 	Manifest *Manifest
 	// Chunks reads its chunks for one caller.
 	Chunks func(context.Context) RangeReader
+	// Distant, unless nil, reports whether a column is on its way from a shared tier, or for -1 the footer.
+	Distant func(column int) bool
 }
 
 // ReadAt fills p, and is short only at the end of the file. It asks only for the chunks that p covers.

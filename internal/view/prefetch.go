@@ -25,6 +25,8 @@ const (
 	filesAhead   = 128
 	smallBytes   = 64 << 20
 	largeAhead   = 2
+	// Twins that a shared tier has cost no conversion, and a column is a small part of their text.
+	cachedText = 768 << 20
 	// A reader that has gone through this many chunks of a column is not just peeking at a file.
 	chunksOfAScan = 3
 
@@ -53,7 +55,12 @@ type scan struct {
 	opened atomic.Bool
 
 	mu   sync.Mutex // guards seen
-	seen map[step]Cost
+	seen map[step]prepared
+}
+
+type prepared struct {
+	cost  Cost
+	bytes int64 // of its sources
 }
 
 type step struct {
@@ -89,8 +96,8 @@ func (p *Prefetcher) opening(node Node, tree Tree) func(column string, reads int
 	if known {
 		current.opened.Store(true)
 	}
-	columnsAt := 1
-	switch cost := node.Content.Ahead(node.Content); {
+	columnsAt, cost := 1, node.Content.Ahead(node.Content)
+	switch {
 	case cost == Nothing, node.Tagged && !p.converts:
 		return nil
 	case node.Tagged, previous != nil && *previous != node.Path && table.Dir(*previous) == dir:
@@ -102,7 +109,9 @@ func (p *Prefetcher) opening(node Node, tree Tree) func(column string, reads int
 	after := func(column string) {
 		p.fetches.add("after "+node.Path+"\x00"+column, func(ctx context.Context) { p.prepareAfter(ctx, node, tree, column) })
 	}
-	after("")
+	if cost != Opened {
+		after("")
+	}
 	return func(column string, reads int) {
 		if reads == columnsAt {
 			after(column)
@@ -123,6 +132,9 @@ func (p *Prefetcher) prepareAfter(ctx context.Context, opened Node, tree Tree, c
 		p.scans.Add(dir, current)
 	}
 	ahead := lookahead{Prefetcher: p, opened: opened, column: column, files: filesAhead, bytes: smallBytes, large: largeAhead}
+	if ahead.cached = column != "" && opened.Tagged; ahead.cached {
+		ahead.bytes = cachedText
+	}
 	if !ahead.prepareIn(current, current.page.After(opened.Key())) {
 		return
 	}
@@ -141,6 +153,24 @@ type lookahead struct {
 	column       string
 	files, large int
 	bytes        int64
+	cached       bool // only what the tiers have is fetched
+}
+
+// take counts a file against what is left, and reports whether it fits.
+func (l *lookahead) take(file prepared, again bool) bool {
+	switch {
+	case file.cost == Nothing, file.cost == Opened && !l.cached:
+		return true
+	case l.cached:
+		l.bytes, l.large = l.bytes-file.bytes, l.large-1
+		return l.bytes >= 0 || l.large >= 0
+	case file.cost > Small:
+		l.large--
+		return again || l.large >= 0
+	case !again:
+		l.bytes -= file.bytes
+	}
+	return l.bytes >= 0
 }
 
 // prepareIn takes the end of a scan's page, and reports whether there is room for more.
@@ -148,28 +178,26 @@ func (l *lookahead) prepareIn(current *scan, rest Page) bool {
 	current.mu.Lock()
 	defer current.mu.Unlock()
 	if current.seen == nil {
-		current.seen = map[step]Cost{}
+		current.seen = map[step]prepared{}
 	}
 	for i := range rest.Len {
 		if l.files--; l.files < 0 {
 			return false
 		}
 		at := step{rest.Len - i, l.column}
-		cost, seen := current.seen[at]
+		file, seen := current.seen[at]
+		var next Node
 		if !seen {
-			if next := rest.At(i); next.Content != nil {
-				if cost = next.Content.Ahead(l.opened.Content); cost == Small {
-					l.bytes -= next.Content.Needs().SourceBytes
-				}
-				if l.bytes < 0 || cost > Small && l.large <= 0 {
-					return false
-				}
-				l.prepare(next, cost, l.column)
+			if next = rest.At(i); next.Content != nil {
+				file = prepared{next.Content.Ahead(l.opened.Content), next.Content.Needs().SourceBytes}
 			}
-			current.seen[at] = cost
 		}
-		if cost > Small {
-			l.large--
+		if !l.take(file, seen) {
+			return false
+		}
+		if !seen {
+			l.prepare(next, file.cost, l.column)
+			current.seen[at] = file
 		}
 	}
 	return true
@@ -180,7 +208,7 @@ func (p *Prefetcher) prepare(node Node, cost Cost, column string) {
 	if cost == Conversion && column == "" {
 		queue = p.conversions
 	}
-	if cost != Nothing {
+	if cost > Opened || cost == Opened && column != "" {
 		queue.add(node.Path+"\x00"+column, func(ctx context.Context) { p.note(node.Source, node.Content.Prefetch(ctx, column)) })
 	}
 }

@@ -132,10 +132,11 @@ type Needs struct {
 // Cost is what preparing a file takes.
 type Cost int
 
-// Nothing is for a file that is ready, or is no part of the scan. Many Small files are prepared at
-// once, since each costs a round trip; a few Large ones; and one Conversion of a large source at a time.
+// Nothing is for a file that is no part of the scan, and Opened for one that can lack only columns. Many Small files are
+// prepared at once, since each costs a round trip; a few Large ones; and one Conversion of a large source at a time.
 const (
 	Nothing Cost = iota
+	Opened
 	Small
 	Large
 	Conversion
@@ -148,19 +149,25 @@ type Reader struct {
 	OnColumn func(column string, reads int)
 }
 
-// Watch makes a twin's reads known to OnColumn, under each column's number. A nil twin stays nil.
+// footer is what Watch calls a twin's manifest.
+const footer = "footer"
+
+// Watch tells OnColumn of what a twin has to fetch from afar, under each column's number. A nil twin stays nil.
 func (r Reader) Watch(file *twin.File) File {
 	if file == nil {
 		return nil
 	}
-	if r.OnColumn == nil {
+	if r.OnColumn == nil || file.Distant == nil {
 		return file
+	}
+	if file.Distant(-1) {
+		r.OnColumn(footer, 1)
 	}
 	chunks, seen := file.Chunks, make([]atomic.Bool, file.Manifest.Columns())
 	file.Chunks = func(ctx context.Context) twin.RangeReader {
 		read := chunks(ctx)
 		return func(group, column int, p []byte, offset int64) error {
-			if !seen[column].Swap(true) {
+			if !seen[column].Swap(true) && file.Distant(column) {
 				r.OnColumn(strconv.Itoa(column), 1)
 			}
 			return read(group, column, p, offset)

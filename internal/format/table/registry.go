@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/colcache/colcache/internal/base/flight"
 	"github.com/colcache/colcache/internal/base/fresh"
 	"github.com/colcache/colcache/internal/base/weighted"
 	"github.com/colcache/colcache/tiers"
@@ -24,6 +26,7 @@ const (
 // Registry holds the newest known record of each scope. Revisions are separate
 // files in the home tier, and the first writer of each number wins.
 type Registry struct {
+	life   context.Context
 	home   shelf
 	mirror *shelf // the local tier, when home is a shared one
 	first  func(context.Context, Scope) (*Record, error)
@@ -41,11 +44,13 @@ type state struct {
 	mu       sync.Mutex // held through each exchange with the home tier; guards seen and unstored
 	seen     tiers.Info // the home tier's newest file when it was last read
 	unstored *int       // the revision that was last reported
+
+	expected atomic.Pointer[chan struct{}] // closed once Expect has its answer
 }
 
 // NewRegistry keeps records in home, with a copy in local for when home is down. They may be the same tier.
 func NewRegistry(life context.Context, home, local tiers.Tier, first func(context.Context, Scope) (*Record, error), ttl time.Duration, log *slog.Logger) *Registry {
-	r := &Registry{home: shelf{home}, first: first, ttl: ttl, log: log}
+	r := &Registry{life: life, home: shelf{home}, first: first, ttl: ttl, log: log}
 	r.latest = fresh.New[string](life, ttl, maxHeld, func(*Record) int64 { return 1 })
 	r.states = weighted.New[string](maxHeld, func(*state) int64 { return 1 })
 	if home != local {
@@ -67,6 +72,15 @@ func (r *Registry) state(scope Scope) *state {
 
 // Record is at most the TTL out of date. A scope's first use infers and publishes it.
 func (r *Registry) Record(ctx context.Context, scope Scope) (*Record, error) {
+	if s := r.state(scope); r.Held(scope) == nil {
+		if expecting := s.expected.Load(); expecting != nil {
+			select {
+			case <-*expecting:
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		}
+	}
 	return r.latest.Get(ctx, scope.ID, r.loader(scope))
 }
 
@@ -85,6 +99,22 @@ func (r *Registry) recorded(ctx context.Context, scope Scope) bool {
 // RenewEarly checks a held record in the background once half its TTL has passed.
 func (r *Registry) RenewEarly(scope Scope) { r.latest.RenewEarly(scope.ID, r.loader(scope)) }
 
+// Expect fetches a scope's record in the background, if this node has none and the home tier has one. It infers nothing,
+// and asks only once for a directory that is no table.
+func (r *Registry) Expect(scope Scope) {
+	s, done := r.state(scope), make(chan struct{})
+	if r.mirror == nil || r.Held(scope) != nil || !s.expected.CompareAndSwap(nil, &done) {
+		return
+	}
+	flight.Go(r.life, func() {
+		defer close(done)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		// Without an answer, the record's first user asks again.
+		_, _ = r.sync(r.life, scope, s, func(context.Context, Scope) (*Record, error) { return nil, fs.ErrNotExist })
+	})
+}
+
 // Refresh has all that was published before the call.
 func (r *Registry) Refresh(ctx context.Context, scope Scope) (*Record, error) {
 	return r.latest.Since(ctx, scope.ID, time.Now(), r.loader(scope))
@@ -95,7 +125,7 @@ func (r *Registry) loader(scope Scope) fresh.Load[*Record] {
 		s := r.state(scope)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return r.sync(ctx, scope, s)
+		return r.sync(ctx, scope, s, r.first)
 	}
 }
 
@@ -114,7 +144,7 @@ func (r *Registry) update(ctx context.Context, scope Scope, change func(*Record)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for range maxRaces {
-		record, err := r.sync(ctx, scope, s)
+		record, err := r.sync(ctx, scope, s, r.first)
 		if err != nil {
 			return nil, err
 		}
@@ -146,8 +176,8 @@ func (r *Registry) update(ctx context.Context, scope Scope, change func(*Record)
 	return nil, errors.New("the table record keeps changing")
 }
 
-// sync brings this node and the home tier to the newer of their records.
-func (r *Registry) sync(ctx context.Context, scope Scope, s *state) (*Record, error) {
+// sync brings this node and the home tier to the newer of their records, or if neither has one to the first.
+func (r *Registry) sync(ctx context.Context, scope Scope, s *state, first func(context.Context, Scope) (*Record, error)) (*Record, error) {
 	started := time.Now()
 	own := r.Held(scope)
 	if own == nil && r.mirror != nil {
@@ -163,7 +193,7 @@ func (r *Registry) sync(ctx context.Context, scope Scope, s *state) (*Record, er
 		}
 		if own == nil {
 			var err error
-			if own, err = r.first(ctx, scope); err != nil {
+			if own, err = first(ctx, scope); err != nil {
 				return nil, err
 			}
 			started = time.Now()

@@ -61,6 +61,7 @@ func (s *Store) download(e *Entry, group, column int) *download {
 	}
 	s.mu.Unlock()
 	d.started.Do(func() {
+		e.noteArrival()
 		if staged, err := s.local.Stage(file.name); err == nil {
 			d.staged = staged
 		}
@@ -75,7 +76,7 @@ func newDownload(s *Store, e *Entry, file columnFile) *download {
 	d := &download{store: s, entry: e, file: file, done: make(chan struct{}), lacking: map[*sharedTier]bool{}, lost: map[int]bool{}}
 	d.fetches.Owner = s.ctx
 	for first, at := file.first, file.first; at <= file.last; at++ {
-		if at == file.last || e.Manifest.ColumnBytes(file.column, first, at+1) >= runBytes {
+		if at == file.last || e.Manifest.ColumnBytes(file.column, first, at+2) > runBytes*3/2 {
 			d.runs = append(d.runs, run{first: first, last: at})
 			first = at + 1
 		}
@@ -130,11 +131,13 @@ func (d *download) fetchRun(ctx context.Context, at int) ([][]byte, error) {
 				d.mu.Lock()
 				d.lost[r.first+i] = true
 				d.mu.Unlock()
-			} else if d.hopeless.Load() {
-				// The rest of the run is likely wanted next, and will not be on disk.
-				d.store.chunks.Add(chunkKey{d.entry.Name, r.first + i, d.file.column}, data)
-			} else if _, err := d.staged.WriteAt(data, d.entry.offsetIn(d.file, r.first+i)); err != nil {
-				d.hopeless.Store(true)
+				continue
+			}
+			d.store.chunks.Add(chunkKey{d.entry.Name, r.first + i, d.file.column}, data) // it is likely wanted next
+			if !d.hopeless.Load() {
+				if _, err := d.staged.WriteAt(data, d.entry.offsetIn(d.file, r.first+i)); err != nil {
+					d.hopeless.Store(true)
+				}
 			}
 		}
 		r.staged.Store(!d.hopeless.Load())
@@ -146,7 +149,7 @@ func (d *download) fetchRun(ctx context.Context, at int) ([][]byte, error) {
 func (d *download) readRun(ctx context.Context, r *run) ([][]byte, error) {
 	var chunks [][]byte
 	for _, tier := range d.store.shared {
-		got, err := d.store.readChunks(ctx, d.entry, tier.Tier, &tier.tierCounts, d.file, r.first, r.last)
+		got, err := d.store.readShared(ctx, d.entry, tier, d.file, r.first, r.last)
 		if err != nil || slices.ContainsFunc(got, isLost) {
 			d.mu.Lock()
 			d.lacking[tier] = d.lacking[tier] || err == nil

@@ -23,7 +23,11 @@ type Entry struct {
 	// sharedRot means that a shared tier had one of its files damaged.
 	sharedRot atomic.Bool
 
-	mu     sync.Mutex // guards layout and used
+	// arrived is when a shared tier last sent one of its files, in Unix nanoseconds.
+	arrived atomic.Int64
+
+	mu     sync.Mutex // guards the fields below
+	sweep  sweep
 	layout *twin.Layout
 	used   map[string]struct{} // the column files that this node's readers have read
 }
@@ -112,6 +116,7 @@ func (s *Store) markRead(e *Entry, file columnFile) {
 	e.mu.Unlock()
 	if !known {
 		s.touch(file.name)
+		s.fetchAcross(e, file)
 	}
 }
 

@@ -46,6 +46,15 @@ func (s *Store) Load(ctx context.Context, spec Spec) (*Entry, error) {
 
 // Fill is Load for background work: it converts at idle priority until somebody waits for it.
 func (s *Store) Fill(ctx context.Context, spec Spec) (*Entry, error) {
+	for {
+		// It may join a search that makes nothing.
+		if e, err := s.fill(ctx, spec); !errors.Is(err, errNotCached) {
+			return e, err
+		}
+	}
+}
+
+func (s *Store) fill(ctx context.Context, spec Spec) (*Entry, error) {
 	return s.loads.Do(ctx, spec.Name, func(context.Context) (*Entry, error) {
 		if e, ok := s.entries.Get(spec.Name); ok {
 			return e, nil
@@ -83,11 +92,14 @@ func (s *Store) Find(ctx context.Context, spec Spec) (*Entry, error) {
 	if e, ok := s.entries.Get(spec.Name); ok || spec.Small {
 		return e, nil
 	}
-	manifest := s.readManifest(ctx, spec, s.local.Disks, &s.local.tierCounts)
-	if manifest == nil {
-		manifest = s.sharedManifest(ctx, spec, s.shared)
+	if manifest := s.readManifest(ctx, spec, s.local.Disks, &s.local.tierCounts); manifest != nil {
+		return s.accept(ctx, spec, manifest)
 	}
-	return s.accept(ctx, spec, manifest)
+	e, err := s.accept(ctx, spec, s.sharedManifest(ctx, spec, s.shared))
+	if e != nil {
+		e.noteArrival()
+	}
+	return e, err
 }
 
 func (s *Store) accept(ctx context.Context, spec Spec, manifest *twin.Manifest) (*Entry, error) {

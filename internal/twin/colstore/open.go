@@ -18,7 +18,8 @@ func (s *Store) Open(e *Entry, size int64) (*twin.File, error) {
 		return nil, err
 	}
 	s.opened(e)
-	return &twin.File{Layout: layout, Manifest: e.Manifest, Chunks: func(ctx context.Context) twin.RangeReader {
+	distant := func(column int) bool { return s.distant(e, column) }
+	return &twin.File{Layout: layout, Manifest: e.Manifest, Distant: distant, Chunks: func(ctx context.Context) twin.RangeReader {
 		return func(group, column int, p []byte, offset int64) error {
 			chunk, err := s.Chunk(ctx, e, group, column)
 			if err == nil {
@@ -32,11 +33,16 @@ func (s *Store) Open(e *Entry, size int64) (*twin.File, error) {
 // Prefetch brings the start of a column, given by its number, from a shared tier. Any other text does nothing.
 func (s *Store) Prefetch(ctx context.Context, e *Entry, column string) error {
 	number, err := strconv.Atoi(column)
-	if err != nil || e.Small || number >= e.Manifest.Columns() || s.local.Has(e.fileOf(0, number).name) {
+	if err != nil || e == nil || e.Small || len(e.Manifest.Groups) == 0 || number >= e.Manifest.Columns() || s.local.Has(e.fileOf(0, number).name) {
 		return nil
 	}
-	_, err = s.Chunk(ctx, e, 0, number)
-	return err
+	if len(s.shared) > 0 {
+		select {
+		case <-s.download(e, 0, number).done:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
 }
 
 // Examine gives the entry if it is cached or small enough to make on the spot, and

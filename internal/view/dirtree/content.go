@@ -90,10 +90,8 @@ func (f *file) spec() colstore.Spec {
 	}
 }
 
-type loader func(context.Context, colstore.Spec) (*colstore.Entry, error)
-
 // load gives the entry, unless it needs more than size.
-func (f *file) load(ctx context.Context, load loader, size int64) (*colstore.Entry, error) {
+func (f *file) load(ctx context.Context, load colstore.Loader, size int64) (*colstore.Entry, error) {
 	e, err := load(ctx, f.spec())
 	if errors.Is(err, objstore.ErrChanged) || errors.Is(err, fs.ErrNotExist) {
 		for _, source := range f.Sources {
@@ -264,7 +262,7 @@ func (c content) Ahead(opened view.Content) view.Cost {
 	}
 	if f, ok := c.listed.Get(c.path); ok {
 		if e, held := c.Store.Held(f.entry()); held && e.WasOpened() {
-			return view.Nothing
+			return view.Opened
 		}
 		if f.Text() < smallText {
 			return view.Small
@@ -280,7 +278,7 @@ func (c content) Prefetch(ctx context.Context, column string) error {
 	f, err := c.resolve(ctx, false)
 	if err == nil {
 		var e *colstore.Entry
-		if e, err = f.load(ctx, c.Store.Fill, c.tag.Size()); err == nil {
+		if e, err = f.load(ctx, c.Store.AheadOf(column), c.tag.Size()); err == nil {
 			return c.Store.Prefetch(ctx, e, column)
 		}
 	}
@@ -293,7 +291,7 @@ func (c content) Prefetch(ctx context.Context, column string) error {
 func (c content) Rows(context.Context) (view.Rows, error) { return c, nil }
 
 // current loads the same sources under whatever shape the table ends up with.
-func (c content) current(ctx context.Context, load loader) (f *file, e *colstore.Entry, err error) {
+func (c content) current(ctx context.Context, load colstore.Loader) (f *file, e *colstore.Entry, err error) {
 	for range maxRenamings {
 		if f, err = c.resolve(ctx, true); err != nil {
 			return nil, nil, err

@@ -51,7 +51,7 @@ func (t text) Open(ctx context.Context, reader view.Reader) (view.File, error) {
 	if t.untagged && t.mayLookAgain(ctx, err) {
 		return nil, view.ErrStale
 	}
-	return file, err
+	return reader.Watch(file), err
 }
 
 // mayLookAgain reports whether an untagged name may move on to its new twin.
@@ -73,7 +73,7 @@ func (t text) mayLookAgain(ctx context.Context, err error) bool {
 	return alone && err == nil
 }
 
-func (t text) open(ctx context.Context, visit *view.Visit) (view.File, error) {
+func (t text) open(ctx context.Context, visit *view.Visit) (*twin.File, error) {
 	s, err := t.resolveTag(ctx)
 	if err != nil {
 		return nil, err
@@ -127,9 +127,11 @@ func (t text) Ahead(opened view.Content) view.Cost {
 		return view.Nothing
 	}
 	if record != nil {
-		e, held := t.Store.Held(textSource{t.Tree, t.object, t.scope, record}.name())
-		if held && e.WasOpened() || !record.Together(other.object, t.object) {
+		if !record.Together(other.object, t.object) {
 			return view.Nothing
+		}
+		if e, held := t.Store.Held(textSource{t.Tree, t.object, t.scope, record}.name()); held && e.WasOpened() {
+			return view.Opened
 		}
 	}
 	if t.object.Size < t.MinFileSize {
@@ -138,12 +140,15 @@ func (t text) Ahead(opened view.Content) view.Cost {
 	return view.Conversion
 }
 
-func (t text) Prefetch(ctx context.Context, _ string) error {
-	_, err := t.load(ctx, t.Store.Fill)
-	return err
+func (t text) Prefetch(ctx context.Context, column string) error {
+	e, err := t.load(ctx, t.Store.AheadOf(column))
+	if err != nil {
+		return err
+	}
+	return t.Store.Prefetch(ctx, e, column)
 }
 
-func (t text) load(ctx context.Context, load loader) (*colstore.Entry, error) {
+func (t text) load(ctx context.Context, load colstore.Loader) (*colstore.Entry, error) {
 	s, err := t.current(ctx)
 	if err != nil {
 		return nil, err

@@ -82,10 +82,10 @@ func (d selfDescribed) Open(ctx context.Context, reader view.Reader) (view.File,
 	if state := d.Described.Held(d.scope); d.untagged && (errors.Is(err, errOutdated) || errors.Is(err, described.ErrWidened) && state != nil && state.Alone) {
 		return nil, view.ErrStale
 	}
-	return file, err
+	return reader.Watch(file), err
 }
 
-func (d selfDescribed) open(ctx context.Context, visit *view.Visit) (view.File, error) {
+func (d selfDescribed) open(ctx context.Context, visit *view.Visit) (*twin.File, error) {
 	s, err := d.resolveTag(ctx)
 	if err == nil {
 		err = view.RefuseLakeFile(ctx, d.lakes, d.object.Key)
@@ -134,9 +134,11 @@ func (d selfDescribed) Ahead(opened view.Content) view.Cost {
 		return view.Nothing
 	}
 	if state := d.Described.Held(d.scope); state != nil {
-		e, held := d.Store.Held(d.under(d.object, state.Shapes(d.object.Key)[0]).name())
-		if held && e.WasOpened() || state.TableOf(d.object.Key) != state.TableOf(other.object.Key) {
+		if state.TableOf(d.object.Key) != state.TableOf(other.object.Key) {
 			return view.Nothing
+		}
+		if e, held := d.Store.Held(d.under(d.object, state.Shapes(d.object.Key)[0]).name()); held && e.WasOpened() {
+			return view.Opened
 		}
 	}
 	if d.object.Size < d.MinFileSize {
@@ -145,16 +147,19 @@ func (d selfDescribed) Ahead(opened view.Content) view.Cost {
 	return view.Conversion
 }
 
-func (d selfDescribed) Prefetch(ctx context.Context, _ string) error {
+func (d selfDescribed) Prefetch(ctx context.Context, column string) error {
 	if live, err := d.lakes.Holder(ctx, d.object.Key); live != "" || err != nil {
 		return err
 	}
-	_, _, err := d.load(ctx, d.Store.Fill)
-	return err
+	_, e, err := d.load(ctx, d.Store.AheadOf(column))
+	if err != nil {
+		return err
+	}
+	return d.Store.Prefetch(ctx, e, column)
 }
 
 // load gives the entry under whatever tag the source ends up with.
-func (d selfDescribed) load(ctx context.Context, load loader) (s describedSource, e *colstore.Entry, err error) {
+func (d selfDescribed) load(ctx context.Context, load colstore.Loader) (s describedSource, e *colstore.Entry, err error) {
 	if err := view.RefuseLakeFile(ctx, d.lakes, d.object.Key); err != nil {
 		return s, nil, err
 	}

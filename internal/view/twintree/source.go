@@ -103,10 +103,8 @@ func (s textSource) spec() colstore.Spec {
 	}
 }
 
-type loader func(context.Context, colstore.Spec) (*colstore.Entry, error)
-
 // load gives the entry of exactly this tag.
-func (s textSource) load(ctx context.Context, load loader) (*colstore.Entry, error) {
+func (s textSource) load(ctx context.Context, load colstore.Loader) (*colstore.Entry, error) {
 	e, err := load(ctx, s.spec())
 	if err != nil || e == nil {
 		return nil, err
@@ -126,7 +124,7 @@ func (textSource) Refuses(err error) bool {
 }
 
 // loadCurrent gives the entry under whatever tag the source ends up with, widening as it goes.
-func (s textSource) loadCurrent(ctx context.Context, load loader) (*colstore.Entry, error) {
+func (s textSource) loadCurrent(ctx context.Context, load colstore.Loader) (*colstore.Entry, error) {
 	for range maxWidenings {
 		e, err := s.load(ctx, load)
 		if !errors.Is(err, errWidened) {

@@ -58,6 +58,9 @@ func (t *Tree) Lookup(ctx context.Context, name string) (view.Node, error) {
 	if sourceKey, tag, ok := twin.ParseName(key); ok {
 		return t.lookupTagged(ctx, key, sourceKey, tag), nil
 	}
+	if _, seen := t.Source.LastSeen(key); !seen && path.Ext(key) == "" && !strings.HasPrefix(path.Base(key), "_") {
+		t.Types.Expect(t.Types.Scopes().In(key)[0]) // it may be a table's directory
+	}
 	entry, err := t.Source.Stat(ctx, key)
 	sourceKey, untagged := strings.CutSuffix(key, twin.Suffix)
 	switch {
@@ -110,7 +113,9 @@ func (t *Tree) parquetNode(object objstore.Object) view.Node {
 func (t *Tree) List(ctx context.Context, dir, after string) (view.Page, error) {
 	key, scopes := keyOf(dir), t.Types.Scopes()
 	for _, scope := range scopes.In(key) {
-		t.Types.RenewEarly(scope) // so that its round trip overlaps the listing's
+		// Their round trips overlap the listing's.
+		t.Types.Expect(scope)
+		t.Types.RenewEarly(scope)
 	}
 	keys, err := t.Source.List(ctx, key)
 	if err == nil {
