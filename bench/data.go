@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -135,4 +136,29 @@ func transform(source, dest string, write func(to io.Writer, from *os.File) erro
 		return err
 	}
 	return errors.Join(write(to, from), to.Sync(), to.Close()) // synced, or the disk would be busy during a timing
+}
+
+// tableFiles is how many files a table of large ones has.
+const tableFiles = 4
+
+// inFiles deals a CSV file's rows out to a table of several, each with the header, and gives the directory that the table is in.
+func (h *harness) inFiles(source, table string) (string, error) {
+	return h.dataset(table+"-in-files", h.Scale, func(dir string) error {
+		text, err := os.ReadFile(source)
+		if err != nil {
+			return err
+		}
+		header := text[:bytes.IndexByte(text, '\n')+1]
+		rows := text[len(header):]
+		err = os.Mkdir(filepath.Join(dir, table), 0o750)
+		for left := tableFiles; left > 0 && err == nil; left-- {
+			end := bytes.LastIndexByte(rows[:len(rows)/left], '\n') + 1
+			err = transform(source, filepath.Join(dir, table, fmt.Sprintf("part-%d.csv", tableFiles-left)), func(to io.Writer, _ *os.File) error {
+				_, err := io.Copy(to, io.MultiReader(bytes.NewReader(header), bytes.NewReader(rows[:end])))
+				return err
+			})
+			rows = rows[end:]
+		}
+		return err
+	})
 }

@@ -74,7 +74,7 @@ func newHarness(ctx context.Context, o options) (*harness, error) {
 		h.db, err = duck.Open(ctx)
 	}
 	if err == nil {
-		h.store, err = openStore(ctx, o)
+		h.store, err = openStore(ctx, o, scratch)
 	}
 	if err != nil {
 		return nil, errors.Join(err, h.close())

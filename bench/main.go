@@ -41,6 +41,7 @@ type options struct {
 
 	Latency   time.Duration `group:"Embedded S3" default:"${latency}" help:"Time to first byte."`
 	Bandwidth config.Size   `group:"Embedded S3" default:"85MB" help:"Bytes a second on each connection."`
+	Minio     string        `group:"Embedded S3" placeholder:"PROGRAM" help:"Keep the objects in a MinIO server of this run's own, behind the same delay and pace."`
 
 	Bucket         string `group:"Your own S3" placeholder:"s3://BUCKET/PREFIX" help:"Upload to a new prefix below this one, and delete it afterwards."`
 	EndpointURL    string `group:"Your own S3" placeholder:"URL" help:"Address of an S3-compatible store."`
@@ -96,6 +97,7 @@ func suites() []suite {
 		{"orc", "Conversion of a local ORC file", benchORC},
 		{"memory", "Ten times the data, with 2 workers", benchMemory},
 		{"wide", "3 of 100 columns on a fresh node", benchWide},
+		{"columns", "All of 500 columns on a fresh node", benchEveryColumn},
 		{"bytes", "Source bytes from S3", benchSourceBytes},
 		{"small", "400 small CSV files in S3", benchSmallFiles},
 		{"hourly", "Small gzipped files in hourly folders", benchHourly},
@@ -143,6 +145,8 @@ func run(ctx context.Context, o options) (err error) {
 	under, variant := h.conditions(ctx), ""
 	if o.Bucket != "" {
 		variant = ", in a real bucket"
+	} else if o.Minio != "" {
+		variant = ", in MinIO"
 	} else if o.Latency != usualLatency {
 		variant = fmt.Sprintf(", at %v to first byte", o.Latency)
 	}

@@ -25,7 +25,7 @@ type workload struct {
 type routes struct {
 	*harness
 	workload
-	first, fresh, warm, dropped             *series
+	first, fresh, warm, paused, dropped     *series
 	filling, notFilling                     *series
 	peersCold, peersWarm                    rivals
 	localText, localParquet, parquetDropped *series
@@ -35,7 +35,7 @@ func (h *harness) compareRoutes(ctx context.Context, out *section, w workload) (
 	r := &routes{
 		harness: h, workload: w,
 		first: out.overS3("Twins, first query"), fresh: out.overS3("Twins, fresh node"),
-		warm: out.overS3("Twins, warm"), dropped: out.overS3("Twins, warm, page cache dropped"),
+		warm: out.overS3("Twins, warm"), paused: out.overS3("Twins, warm, after a pause"), dropped: out.overS3("Twins, warm, page cache dropped"),
 		filling: out.overS3("Text through colcache, cold"), notFilling: out.overS3("Text through colcache, cold, --no-fill"),
 		peersCold: h.rivals(out, "Text %s, cold"), peersWarm: h.rivals(out, "Text %s, warm"),
 		localText: out.local("Local text"), localParquet: out.local("Local Parquet"), parquetDropped: out.local("Local Parquet, page cache dropped"),
@@ -53,7 +53,7 @@ func (h *harness) compareRoutes(ctx context.Context, out *section, w workload) (
 	}
 	out.note("A first query finds every cache empty, so its time includes the download and the conversion. " +
 		"A fresh node has an empty local cache and a full S3 cache. " +
-		"Each warm query from S3 follows a pause longer than `--metadata-ttl`, so it waits for a listing. " +
+		"Warm queries run back to back. One after a pause longer than `--metadata-ttl` also waits for a listing, as each peer's may. " +
 		"The page cache is dropped file by file, for the column files, the twins and the local Parquet alike.")
 	if inMemory(h.WorkDir) {
 		out.note("The work directory is in memory, where pages cannot be dropped.")
@@ -68,6 +68,8 @@ func (h *harness) compareRoutes(ctx context.Context, out *section, w workload) (
 func (r *routes) addFigures(out *section, name string) {
 	out.againstPeers("Warm", r.warm, r.peersWarm)
 	out.slowdown("Warm, against local Parquet", r.warm, r.localParquet)
+	out.againstPeers("Warm after a pause", r.paused, r.peersWarm)
+	out.slowdown("Warm after a pause, against local Parquet", r.paused, r.localParquet)
 	out.slowdown("Warm, against local Parquet, both with the page cache dropped", r.dropped, r.parquetDropped)
 	out.againstPeers("Fresh node", r.fresh, r.peersCold)
 	out.againstPeers("First query", r.first, r.peersCold)
@@ -111,11 +113,11 @@ func (r *routes) onFirstNode(ctx context.Context, node *mountproc.Mount) error {
 	}
 	r.recount(r.first) // warm has waited for the uploads
 	err := repeat(warmRepeats, func() error {
-		return errors.Join(dropPages(cached...), r.afterPause(r.dropped, onTwins), r.measure(r.parquetDropped, r.onParquet))
+		return errors.Join(dropPages(cached...), r.measure(r.dropped, onTwins), r.measure(r.parquetDropped, r.onParquet))
 	})
 	if err == nil {
 		err = repeat(warmRepeats, func() error {
-			return errors.Join(r.afterPause(r.warm, onTwins), r.measure(r.localParquet, r.onParquet))
+			return errors.Join(r.afterPause(r.paused, onTwins), r.measure(r.localParquet, r.onParquet), r.measure(r.warm, onTwins))
 		})
 	}
 	if err != nil || r.inspect == nil {

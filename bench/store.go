@@ -34,10 +34,11 @@ type store struct {
 	config      objstore.Config
 	objects     objstore.Store
 	embedded    *fakes3.Server // nil for the user's
+	minio       *minio         // nil unless it holds the embedded one's objects
 	latency     time.Duration
 }
 
-func openStore(ctx context.Context, o options) (*store, error) {
+func openStore(ctx context.Context, o options, scratch string) (*store, error) {
 	s := &store{
 		url:         strings.TrimSuffix(o.Bucket, "/") + "/colcache-bench-" + rand.Text(),
 		description: code(o.Bucket) + ", whose requests and bytes are not counted",
@@ -49,8 +50,16 @@ func openStore(ctx context.Context, o options) (*store, error) {
 		}
 	}
 	var err error
-	if s.objects, err = objstore.Open(ctx, s.url, s.config); err != nil {
-		return nil, err
+	direct := s.config
+	if o.Bucket == "" && o.Minio != "" {
+		if s.minio, err = startMinIO(ctx, o.Minio, filepath.Join(scratch, "minio")); err != nil {
+			return nil, err
+		}
+		s.embedded.Intercept(s.minio.proxy)
+		s.description, direct.Endpoint = strings.Replace(s.description, "embedded", "MinIO behind a proxy", 1), s.minio.endpoint.String()
+	}
+	if s.objects, err = objstore.Open(ctx, s.url, direct); err != nil {
+		return s, err
 	}
 	return s, objstore.Check(ctx, s.objects)
 }
@@ -73,6 +82,9 @@ func (s *store) embed(o options) (err error) {
 
 // close deletes what this run wrote, also after an interrupt.
 func (s *store) close() error {
+	if s.minio != nil {
+		s.minio.stop()
+	}
 	if s.embedded != nil {
 		s.embedded.Close()
 		return nil
@@ -127,7 +139,7 @@ func (s *store) withObjects(ctx context.Context, objects map[string][]byte, use 
 
 // put writes a source.
 func (s *store) put(ctx context.Context, key string, data []byte) (err error) {
-	if key = path.Join(sourcesDir, key); s.embedded != nil {
+	if key = path.Join(sourcesDir, key); s.inMemory() {
 		s.embedded.Put(embeddedBucket, key, data)
 	} else {
 		_, err = s.objects.Put(ctx, key, bytes.NewReader(data), int64(len(data)), objstore.PutOptions{})
@@ -154,7 +166,7 @@ func filesBelow(root, dir string) (names []string, err error) {
 func hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
 
 func (s *store) upload(ctx context.Context, name, key string) error {
-	if s.embedded != nil { // spares the wait for its slow network
+	if s.inMemory() { // spares the wait for its slow network
 		data, err := os.ReadFile(name)
 		s.embedded.Put(embeddedBucket, key, data)
 		return err
@@ -200,6 +212,8 @@ func allRequests(t traffic) (total int64) {
 }
 
 func (s *store) counted() bool { return s.embedded != nil }
+
+func (s *store) inMemory() bool { return s.embedded != nil && s.minio == nil }
 
 func (s *store) resetTraffic() {
 	if s.counted() {

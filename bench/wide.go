@@ -19,9 +19,9 @@ const (
 )
 
 // wideSQL has integers, doubles and words in turn.
-func wideSQL() string {
+func wideSQL(count int) string {
 	kinds := []string{"(hash(i, %d) %% 10000000)::bigint", "(hash(i, %d) %% 1000000)::double / 100", "'w' || hash(i, %d) %% 5000"}
-	columns := make([]string, wideColumns)
+	columns := make([]string, count)
 	for i := range columns {
 		columns[i] = fmt.Sprintf(kinds[i%len(kinds)]+" as c%02[1]d", i)
 	}
@@ -29,7 +29,7 @@ func wideSQL() string {
 }
 
 func benchWide(ctx context.Context, h *harness, out *section) error {
-	file, err := h.generated(ctx, "wide.csv", wideSQL(), wideRowsAtScale1)
+	file, err := h.generated(ctx, "wide.csv", wideSQL(wideColumns), wideRowsAtScale1)
 	if err != nil {
 		return err
 	}
