@@ -12,6 +12,7 @@ import (
 	"github.com/colcache/colcache/columnizer"
 	"github.com/colcache/colcache/internal/base/cachepath"
 	"github.com/colcache/colcache/internal/base/digest"
+	"github.com/colcache/colcache/internal/base/report"
 	"github.com/colcache/colcache/internal/bucket/objstore"
 	"github.com/colcache/colcache/internal/format/schema"
 	"github.com/colcache/colcache/internal/format/table"
@@ -209,8 +210,8 @@ func (s textSource) explainWidening(ctx context.Context, profile schema.Profile)
 	}
 	before := s.record.SchemaOf(s.object, profile, s.scope.Rule).Fields()
 	changes := ""
-	for i, field := range now.SchemaOf(s.object, profile, s.scope.Rule).Fields() {
-		if i < len(before) && before[i].Kind != field.Kind {
+	for _, field := range now.SchemaOf(s.object, profile, s.scope.Rule).Fields() {
+		if i := slices.IndexFunc(before, func(old report.Field) bool { return old.Name == field.Name }); i >= 0 && before[i].Kind != field.Kind {
 			changes += fmt.Sprintf("column %q is now %s, not %s: ", field.Name, field.Kind, before[i].Kind)
 		}
 	}
