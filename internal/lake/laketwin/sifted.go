@@ -188,12 +188,12 @@ func (s *sifter) addSifted(ctx context.Context, group sift.Group, made arrowtwin
 	}
 	// With the largest first, the cores end at about the same time.
 	slices.SortFunc(order, func(a, b int) int { return int(s.leaves[b].bytes - s.leaves[a].bytes) })
-	chunks := make([]pages.Chunk, len(s.leaves))
+	chunks := make([]pages.Bare, len(s.leaves))
 	var work errgroup.Group
 	work.SetLimit(runtime.GOMAXPROCS(0))
 	for _, i := range order {
 		work.Go(func() (err error) {
-			chunks[i], err = datafile.OnWorker(ctx, func() (chunk pages.Chunk, err error) {
+			chunks[i], err = datafile.OnWorker(ctx, func() (chunk pages.Bare, err error) {
 				err = flight.Recovering(func() (err error) {
 					chunk, err = s.leaves[i].Sift(ctx, group)
 					return err

@@ -35,21 +35,21 @@ func (c *Column) Fetch(ctx context.Context, group Group) error {
 }
 
 // Sift encodes the live rows of the file's next Group.
-func (c *Column) Sift(ctx context.Context, group Group) (pages.Chunk, error) {
+func (c *Column) Sift(ctx context.Context, group Group) (pages.Bare, error) {
 	out, window := newOutput(c.shown), c.flatWindow
 	if c.maxRep > 0 {
 		window = c.nestedWindow
 	}
 	for at := (place{Group: group}); !at.ended; {
 		if err := c.nextPage(ctx); err != nil {
-			return pages.Chunk{}, err
+			return pages.Bare{}, err
 		}
 		if err := window(out, &at); err != nil {
-			return pages.Chunk{}, err
+			return pages.Bare{}, err
 		}
 		if c.page.levels == 0 && c.chunks[0].levels == 0 {
 			if c.passed != c.chunks[0].end {
-				return pages.Chunk{}, errRows
+				return pages.Bare{}, errRows
 			}
 			c.endChunk()
 			c.inChunk, at.ended = false, at.row == at.Rows

@@ -1,7 +1,6 @@
 package sift
 
 import (
-	"bytes"
 	"slices"
 	"sync"
 
@@ -44,11 +43,9 @@ func newOutput(leaf pages.Leaf) *output {
 	return out
 }
 
-func (o *output) finish() pages.Chunk {
-	chunk := o.encoder.Finish(o.spared())
-	chunk.Bytes = bytes.Clone(chunk.Bytes)
-	outputs.Put(o)
-	return chunk
+func (o *output) finish() pages.Bare {
+	defer outputs.Put(o)
+	return o.encoder.FinishBare(o.spared())
 }
 
 // spared is buf as package pages wants it.

@@ -119,6 +119,9 @@ func (f *File) Column(leaf int, shown *schema.Column) *Column {
 	const deepest = 255
 	stored := f.Footer.Schema.Column(leaf)
 	kind, known := kinds[shown.PhysicalType()]
+	if _, date := shown.LogicalType().(schema.DateLogicalType); date {
+		kind = values.Date // which keeps its dictionary
+	}
 	form, readable := formOf(stored, shown)
 	// Package pages orders numbers with their signs.
 	ordered := kind == values.Text || kind == values.Boolean || shown.SortOrder() == schema.SortSIGNED

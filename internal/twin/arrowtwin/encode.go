@@ -36,7 +36,7 @@ type RowGroup struct {
 // Column has either values to encode, or the chunks of its leaves.
 type Column struct {
 	Values []arrow.Array
-	Chunks []pages.Chunk
+	Chunks []pages.Bare
 }
 
 // RowGroups stops after an error.

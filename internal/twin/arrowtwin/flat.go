@@ -51,7 +51,7 @@ type flatRoom struct {
 
 var flatRooms = sync.Pool{New: func() any { return new(flatRoom) }}
 
-func encodeFlat(column *arrow.Schema, kind values.Kind, parts []arrow.Array) (Group, error) {
+func encodeFlat(column arrow.Field, kind values.Kind, parts []arrow.Array) pages.Bare {
 	room := flatRooms.Get().(*flatRoom)
 	defer flatRooms.Put(room)
 	room.bytes = room.bytes[:0]
@@ -62,10 +62,10 @@ func encodeFlat(column *arrow.Schema, kind values.Kind, parts []arrow.Array) (Gr
 	room.bytes = append(room.bytes, make([]byte, spareBytes)...)[:len(room.bytes)]
 
 	leaf := pages.Leaf{Type: values.Type{Kind: kind}}
-	if column.Field(0).Nullable {
+	if column.Nullable {
 		leaf.MaxDef = 1
 	}
-	encoder, rows := pages.NewBinaryColumn(leaf, &room.Scratch), 0
+	encoder := pages.NewBinaryColumn(leaf, &room.Scratch)
 	for i, part := range parts {
 		for first := 0; first < part.Len(); first += windowRows {
 			cells := room.cells[:min(windowRows, part.Len()-first)]
@@ -73,9 +73,8 @@ func encodeFlat(column *arrow.Schema, kind values.Kind, parts []arrow.Array) (Gr
 			encoder.Values(room.bytes, addLevels(encoder, cells, part, first))
 			encoder.EndRows()
 		}
-		rows += part.Len()
 	}
-	return describe(column, rows, encoder.Finish(room.bytes))
+	return encoder.FinishBare(room.bytes)
 }
 
 func storedBytes(part arrow.Array) []byte {
@@ -118,22 +117,31 @@ func addLevels(encoder *pages.Column, cells []values.Span, part arrow.Array, fir
 	return kept
 }
 
-func describe(column *arrow.Schema, rows int, chunks ...pages.Chunk) (Group, error) {
-	stored, err := pqarrow.ToParquet(column, quickProperties, pqarrow.DefaultWriterProps())
+// settle makes a group of the columns that have chunks, of which there is at least one.
+func (s *Shape) settle(group RowGroup) (Group, error) {
+	var fields []arrow.Field
+	var bare []pages.Bare
+	for i, column := range group.Columns {
+		if column.Chunks != nil {
+			fields, bare = append(fields, s.Arrow.Field(i)), append(bare, column.Chunks...)
+		}
+	}
+	chunks := pages.Settle(bare)
+	stored, err := pqarrow.ToParquet(arrow.NewSchema(fields, nil), quickProperties, pqarrow.DefaultWriterProps())
 	if err != nil {
 		return Group{}, err
 	}
 	footer, err := pages.FooterOf(stored)
 	if err == nil {
-		err = footer.Add(int64(rows), chunks)
+		err = footer.Add(group.Rows, chunks)
 	}
 	var described *metadata.FileMetaData
 	if err == nil {
 		described, err = footer.Finish()
 	}
-	group := Group{Footer: described}
+	settled := Group{Footer: described}
 	for _, chunk := range chunks {
-		group.Chunks = append(group.Chunks, chunk.Bytes)
+		settled.Chunks = append(settled.Chunks, chunk.Bytes)
 	}
-	return group, err
+	return settled, err
 }

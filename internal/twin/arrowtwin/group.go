@@ -125,15 +125,13 @@ func (s *Shape) encode(ctx context.Context, group RowGroup, ways []*parquet.Writ
 	columns := make([]Group, s.Arrow.NumFields())
 	var work errgroup.Group
 	work.SetLimit(runtime.GOMAXPROCS(0))
-	for i, given := range group.Columns {
-		column := arrow.NewSchema([]arrow.Field{s.Arrow.Field(i)}, nil)
+	for i := range group.Columns {
+		if group.Columns[i].Chunks != nil {
+			continue
+		}
 		work.Go(func() error {
 			return flight.Recovering(func() (err error) {
-				if given.Chunks != nil {
-					columns[i], err = describe(column, int(group.Rows), given.Chunks...)
-				} else {
-					columns[i], err = datafile.OnWorker(ctx, func() (Group, error) { return encodeColumn(column, given.Values, ways) })
-				}
+				columns[i], err = datafile.OnWorker(ctx, func() (Group, error) { return encodeColumn(s.Arrow.Field(i), &group.Columns[i], ways) })
 				return err
 			})
 		})
@@ -141,13 +139,12 @@ func (s *Shape) encode(ctx context.Context, group RowGroup, ways []*parquet.Writ
 	if err := work.Wait(); err != nil {
 		return Group{}, err
 	}
-	whole := columns[0]
-	row := whole.Footer.RowGroups[0]
-	for _, column := range columns[1:] {
-		row.Columns, whole.Chunks = append(row.Columns, column.Footer.RowGroups[0].Columns...), append(whole.Chunks, column.Chunks...)
+	whole, err := s.join(ctx, group, columns)
+	if err != nil {
+		return Group{}, err
 	}
 	if s.BloomLeaf != nil {
-		filter := NewBloom(row.NumRows)
+		filter := NewBloom(group.Rows)
 		for _, keys := range group.Columns[s.Bloom].Values {
 			filter.Add(keys)
 		}
@@ -156,14 +153,34 @@ func (s *Shape) encode(ctx context.Context, group RowGroup, ways []*parquet.Writ
 	return whole, nil
 }
 
-func encodeColumn(column *arrow.Schema, parts []arrow.Array, ways []*parquet.WriterProperties) (best Group, err error) {
+// join puts the columns that have chunks together with the written ones.
+func (s *Shape) join(ctx context.Context, group RowGroup, written []Group) (whole Group, err error) {
+	whole = written[0]
+	if slices.ContainsFunc(group.Columns, func(c Column) bool { return c.Chunks != nil }) {
+		if whole, err = datafile.OnWorker(ctx, func() (Group, error) { return s.settle(group) }); err != nil {
+			return whole, err
+		}
+	}
+	row := whole.Footer.RowGroups[0]
+	for i, column := range written {
+		if at := s.FirstLeaf(i); column.Footer != nil && column.Footer != whole.Footer {
+			row.Columns, whole.Chunks = slices.Insert(row.Columns, at, column.Footer.RowGroups[0].Columns...), slices.Insert(whole.Chunks, at, column.Chunks...)
+		}
+	}
+	return whole, nil
+}
+
+// encodeColumn gives a flat column its chunk, and writes any other.
+func encodeColumn(field arrow.Field, given *Column, ways []*parquet.WriterProperties) (best Group, err error) {
+	column, parts := arrow.NewSchema([]arrow.Field{field}, nil), given.Values
 	alone := make([]arrow.RecordBatch, len(parts))
 	for i, part := range parts {
 		alone[i] = array.NewRecordBatch(column, parts[i:i+1], int64(part.Len()))
 	}
 	if ways == nil {
 		if kind, ok := flatKind(parts); ok {
-			return encodeFlat(column, kind, parts)
+			given.Chunks = []pages.Bare{encodeFlat(field, kind, parts)}
+			return Group{}, nil
 		}
 		ways = []*parquet.WriterProperties{quickProperties}
 	}

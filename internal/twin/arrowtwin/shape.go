@@ -14,7 +14,7 @@ import (
 )
 
 // EncoderVersion changes whenever the same batches would give other bytes.
-const EncoderVersion = 6 + 1000*pages.PortableCompressor
+const EncoderVersion = 7 + 1000*pages.PortableCompressor
 
 // A twin is declared before its rows are read. The factor covers zstd turning
 // into snappy, with room for gaps; the allowances cover files that are mostly metadata or runs.

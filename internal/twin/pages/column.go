@@ -331,10 +331,7 @@ func (c *Column) endPage() {
 	c.levelCount = 0
 }
 
-// Finish ends a chunk that has no others beside it. Its bytes are valid until Reset.
-func (c *Column) Finish(buf []byte) Chunk { return FinishGroup(nil, []*Column{c}, buf)[0] }
-
-// FinishGroup ends the chunks of a row group, and appends them to dst.
+// FinishGroup ends the chunks of a row group, and appends them to dst. Their bytes are valid until Reset.
 func FinishGroup(dst []Chunk, columns []*Column, buf []byte) []Chunk {
 	for _, c := range columns {
 		c.endChunk(buf)
