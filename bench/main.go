@@ -98,6 +98,7 @@ func suites() []suite {
 		{"memory", "Ten times the data, with 2 workers", benchMemory},
 		{"wide", "3 of 100 columns on a fresh node", benchWide},
 		{"columns", "All of 500 columns on a fresh node", benchEveryColumn},
+		{"lookup", "Finding one id", benchLookUp},
 		{"bytes", "Source bytes from S3", benchSourceBytes},
 		{"small", "400 small CSV files in S3", benchSmallFiles},
 		{"hourly", "Small gzipped files in hourly folders", benchHourly},

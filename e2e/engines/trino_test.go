@@ -48,6 +48,7 @@ func TestTrino(t *testing.T) {
 	t.Run("catalog", func(t *testing.T) { testCatalog(t, server) })
 
 	t.Run("text table", func(t *testing.T) { trinoReadsATextTable(t, server) })
+	t.Run("bloom filters", func(t *testing.T) { trinoUsesFilters(t, server) })
 	t.Run("SerDes", func(t *testing.T) { testTrinoSerDes(t, server) })
 
 	t.Run("lineitem", func(t *testing.T) {

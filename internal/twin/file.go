@@ -11,7 +11,7 @@ const exportBuffer = 1 << 20
 type File struct {
 	*Layout
 	Manifest *Manifest
-	// Chunks reads its chunks for one caller.
+	// Chunks reads its chunks and filters for one caller.
 	Chunks func(context.Context) RangeReader
 	// Distant, unless nil, reports whether a column is on its way from a shared tier, or for -1 the footer.
 	Distant func(column int) bool
@@ -28,7 +28,7 @@ func (f *File) WantsExactReads() bool { return false }
 // Close does nothing.
 func (f *File) Close() {}
 
-// Export writes the same Parquet file without gaps.
+// Export writes the same Parquet file without gaps or filters.
 func (f *File) Export(ctx context.Context, w io.Writer) error {
 	layout, err := CompactLayout(f.Manifest)
 	buffer := make([]byte, exportBuffer)

@@ -8,21 +8,24 @@ import (
 	"sort"
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
+
+	"github.com/colcache/colcache/internal/twin/bloom"
 )
 
 // ErrNoRoom means that a twin outgrew its declared size.
 var ErrNoRoom = errors.New("the columns outgrow the twin's declared size")
 
-// RangeReader fills p from one chunk, starting offset bytes into it.
+// RangeReader fills p from one chunk, starting offset bytes into it. A column past the last stands for a filter: see FilterOf.
 type RangeReader func(group, column int, p []byte, offset int64) error
 
-// Layout maps a twin's bytes to its chunks: the magic, chunks among
-// zero-filled gaps, and the footer at the very end. It never changes.
+// Layout maps a twin's bytes to its chunks: the magic, bloom filters and chunks
+// among zero-filled gaps, and the footer at the very end. It never changes.
 type Layout struct {
 	size    int64
 	stored  int64
 	extents []extent // in file order
-	tail    []byte   // the footer, its length and the magic
+	filters []bloom.Column
+	tail    []byte // the footer, its length and the magic
 }
 
 // NewLayout lays a manifest out in a file of the declared size.
@@ -39,43 +42,58 @@ func NewLayout(m *Manifest, size int64) (*Layout, error) {
 	return l, nil
 }
 
-// CompactLayout is the same Parquet file without gaps.
+// CompactLayout is the same Parquet file without gaps, and so without room for filters.
 func CompactLayout(m *Manifest) (*Layout, error) { return layOut(m, 0) }
 
 func layOut(m *Manifest, slack int64) (*Layout, error) {
-	extents := place(m, slack)
-	tail, err := movedFooter(m, extents)
+	footer, err := m.parsedFooter()
 	if err != nil {
 		return nil, fmt.Errorf("footer: %w", err)
 	}
-	stored := int64(len(magic)+len(tail)) + m.Bytes()
-	return &Layout{size: stored, stored: stored, extents: extents, tail: tail}, nil
+	l := &Layout{}
+	l.filters, slack = chooseFilters(m, footer, slack)
+	l.extents = placeWithFilters(m, l.filters, slack)
+	if l.tail, err = movedFooter(m, footer, l.extents); err != nil {
+		return nil, fmt.Errorf("footer: %w", err)
+	}
+	l.stored = int64(len(magic) + len(l.tail))
+	for _, e := range l.extents {
+		l.stored += e.size
+	}
+	l.size = l.stored
+	return l, nil
 }
 
-// movedFooter is the manifest's footer with every chunk at its extent.
-func movedFooter(m *Manifest, extents []extent) ([]byte, error) {
+func (m *Manifest) parsedFooter() (*metadata.FileMetaData, error) {
 	footer, err := metadata.NewFileMetaData(m.Footer, nil)
 	if err != nil {
 		return nil, err
 	}
-	groups := footer.RowGroups
-	if len(groups) != len(m.Groups) {
+	if len(footer.RowGroups) != len(m.Groups) {
 		return nil, errors.New("its row groups are not the manifest's")
 	}
-	for _, e := range extents {
-		group := groups[e.group]
-		leaf := e.column
-		if leaf == m.leaves() {
-			leaf = *m.Bloom
+	for _, group := range footer.RowGroups {
+		whole := len(group.Columns) == m.Columns() && footer.Schema.NumColumns() == m.Columns()
+		for _, chunk := range group.Columns {
+			whole = whole && chunk.MetaData != nil
 		}
-		if len(group.Columns) != m.leaves() || group.Columns[leaf].MetaData == nil {
+		if !whole {
 			return nil, errors.New("its columns are not the manifest's")
 		}
-		chunk := group.Columns[leaf]
-		if leaf != e.column {
-			chunk.MetaData.BloomFilterOffset, chunk.MetaData.BloomFilterLength = &e.offset, new(int32(e.size))
+	}
+	return footer, nil
+}
+
+// movedFooter is the manifest's footer with every chunk and filter at its extent.
+func movedFooter(m *Manifest, footer *metadata.FileMetaData, extents []extent) ([]byte, error) {
+	for _, e := range extents {
+		group := footer.RowGroups[e.group]
+		if leaf, ok := m.Filtered(e.column); ok {
+			filtered := group.Columns[leaf].MetaData
+			filtered.BloomFilterOffset, filtered.BloomFilterLength = &e.offset, new(int32(e.size))
 			continue
 		}
+		chunk := group.Columns[e.column]
 		if dictionary := chunk.MetaData.DictionaryPageOffset; dictionary != nil && *dictionary > 0 {
 			chunk.MetaData.DataPageOffset += e.offset - *dictionary
 			*dictionary = e.offset
@@ -99,6 +117,16 @@ func (l *Layout) Size() int64 { return l.size }
 
 // Stored is the number of bytes that are not gaps.
 func (l *Layout) Stored() int64 { return l.stored }
+
+// Filters gives those that the footer declares for a leaf column.
+func (l *Layout) Filters(leaf int) bloom.Column {
+	for _, column := range l.filters {
+		if column.Leaf == leaf {
+			return column
+		}
+	}
+	return bloom.Column{Leaf: leaf}
+}
 
 func (l *Layout) tailOffset() int64 { return l.size - int64(len(l.tail)) }
 

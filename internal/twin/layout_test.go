@@ -19,6 +19,7 @@ type sample struct {
 	manifest *Manifest
 	chunks   [][][]byte
 	values   [][][]int64
+	filters  map[[2]int][]byte // by group and leaf, once they are read
 }
 
 func must[T any](value T, err error) T {
@@ -38,6 +39,7 @@ func newSample(t *testing.T, groups, columns, rows int) sample {
 	writer := file.NewParquetWriter(&out, must(schema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1)),
 		file.WithWriterProps(parquet.NewWriterProperties(parquet.WithDictionaryFor("c1", false))))
 	s := sample{manifest: &Manifest{Version: "v", Segments: []int{0}}, values: make([][][]int64, groups), chunks: make([][][]byte, groups)}
+	s.filters = map[[2]int][]byte{}
 	random := rand.New(rand.NewPCG(3, 4))
 	for group := range groups {
 		rowGroup := must(writer.AppendRowGroupChecked())
@@ -78,7 +80,14 @@ func (s sample) render(layout *Layout) []byte {
 	for {
 		buffer := bytes.Repeat([]byte{0xff}, 1+random.IntN(1<<random.IntN(20)))
 		n := must(layout.ReadRanges(buffer, int64(len(whole)), func(group, column int, p []byte, offset int64) error {
-			copy(p, s.chunks[group][column][offset:])
+			if leaf, ok := s.manifest.Filtered(column); ok {
+				if s.filters[[2]int{group, leaf}] == nil {
+					s.filters[[2]int{group, leaf}] = must(layout.Filters(leaf).Filters[group].Make(bytes.NewReader(s.chunks[group][leaf])))
+				}
+				copy(p, s.filters[[2]int{group, leaf}][offset:])
+			} else {
+				copy(p, s.chunks[group][column][offset:])
+			}
 			return nil
 		}))
 		if whole = append(whole, buffer[:n]...); n < len(buffer) {

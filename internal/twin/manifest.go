@@ -28,8 +28,10 @@ type Manifest struct {
 	Segments []int `json:"segments"`
 	// Origin is what the entry's maker needs to make it again.
 	Origin json.RawMessage `json:"origin"`
-	// Bloom, unless nil, is the leaf column whose bloom filter is each group's one extra, last chunk.
-	Bloom *int `json:"bloom,omitempty"`
+	// Key, unless nil, is a leaf column that gets bloom filters whatever its size and values.
+	Key *int `json:"key,omitempty"`
+	// KeyOnly means that no other column gets any.
+	KeyOnly bool `json:"-"`
 }
 
 // Notes says in words which lines are no rows.
@@ -65,7 +67,7 @@ func (m *Manifest) consistent() bool {
 			return false
 		}
 	}
-	if m.Bloom != nil && len(m.Groups) > 0 && (*m.Bloom < 0 || *m.Bloom >= m.leaves()) {
+	if m.Key != nil && len(m.Groups) > 0 && (*m.Key < 0 || *m.Key >= m.Columns()) {
 		return false
 	}
 	if len(m.Segments) == 0 {
@@ -74,19 +76,12 @@ func (m *Manifest) consistent() bool {
 	return m.Segments[0] == 0 && slices.IsSorted(m.Segments) && slices.Max(m.Segments) < len(m.Groups)
 }
 
-// Columns is the number of chunks in a group: one for each leaf column, and any bloom filter.
+// Columns is the number of chunks in a group: one for each leaf column.
 func (m *Manifest) Columns() int {
 	if len(m.Groups) == 0 {
 		return 0
 	}
 	return len(m.Groups[0].Chunks)
-}
-
-func (m *Manifest) leaves() int {
-	if m.Bloom != nil {
-		return m.Columns() - 1
-	}
-	return m.Columns()
 }
 
 // Rows is the number of rows in all groups.

@@ -1,7 +1,7 @@
 package twin
 
 // layoutVersion is part of every tag. Whatever moves a byte of a twin changes it.
-const layoutVersion = 1
+const layoutVersion = 2
 
 const (
 	magic = "PAR1"
@@ -17,7 +17,7 @@ const (
 	footerGrowthPerChunk = 32
 )
 
-// extent is where one chunk lies.
+// extent is where one chunk or filter lies.
 type extent struct {
 	offset, size  int64
 	group, column int

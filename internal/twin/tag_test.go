@@ -38,7 +38,7 @@ func TestOtherNamesAreNotTagged(t *testing.T) {
 // Engines keep these names in catalogs and plans.
 func TestGoldenName(t *testing.T) {
 	got := NewTag("version", Room{}.Declare(100<<20, false)).Name("t/b.csv")
-	if want := "t/b.csv.ag2xqpfstchc649g.parquet"; got != want {
+	if want := "t/b.csv.ag352raqyr8m38zp.parquet"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -163,7 +163,7 @@ func (r Reader) Watch(file *twin.File) File {
 	if file.Distant(-1) {
 		r.OnColumn(footer, 1)
 	}
-	chunks, seen := file.Chunks, make([]atomic.Bool, file.Manifest.Columns())
+	chunks, seen := file.Chunks, make([]atomic.Bool, 2*file.Manifest.Columns()) // columns, then their filters
 	file.Chunks = func(ctx context.Context) twin.RangeReader {
 		read := chunks(ctx)
 		return func(group, column int, p []byte, offset int64) error {

@@ -63,6 +63,11 @@ func (f Files) Columns(columns ...int) Files {
 	})
 }
 
+// Filters keeps the files of bloom filters.
+func (f Files) Filters() Files {
+	return f.Under(cachepath.Entries).where(func(name string) bool { return strings.HasPrefix(path.Base(name), "f") })
+}
+
 // Bytes is the total size.
 func (f Files) Bytes() (total int64) {
 	for _, size := range f {

@@ -122,13 +122,14 @@ func (s *Store) CacheFiles() Files {
 
 func (s *Store) sourceReads() Files { return s.readBelow("/" + sourceBucket + "/") }
 
-func (s *Store) cacheReads() Files { return s.readBelow("/" + cacheBucket + "/" + cachePrefix) }
+// CacheReads is the bytes that came from each file of the S3 cache since the last Reset.
+func (s *Store) CacheReads() Files { return s.readBelow("/" + cacheBucket + "/" + cachePrefix) }
 
 // SourceBytesRead counts since the last Reset, as do the methods below.
 func (s *Store) SourceBytesRead() int64 { return s.sourceReads().Bytes() }
 
 // CacheBytesRead counts all that came from the S3 cache, manifests and table records included.
-func (s *Store) CacheBytesRead() int64 { return s.cacheReads().Bytes() }
+func (s *Store) CacheBytesRead() int64 { return s.CacheReads().Bytes() }
 
 // WantNoSourceReads expects no GET of any source.
 func (s *Store) WantNoSourceReads() {
@@ -150,7 +151,7 @@ func (s *Store) WantDownloadedOnce(size int) {
 func (s *Store) WantColumnsFetched(want ...int) {
 	s.t.Helper()
 	var got []int
-	for name := range s.cacheReads().Columns() {
+	for name := range s.CacheReads().Columns() {
 		column, _ := cacheColumn(name)
 		got = append(got, column)
 	}

@@ -30,6 +30,11 @@ func (e EntryName) Column(column, first, last int) string {
 	return fmt.Sprintf("%sc%d.g%d-%d", e.Dir(), column, first, last)
 }
 
+// Filters holds one column's bloom filters for the row groups first to last, inclusive.
+func (e EntryName) Filters(column, first, last int) string {
+	return fmt.Sprintf("%sf%d.g%d-%d", e.Dir(), column, first, last)
+}
+
 // Block holds part of a source's own bytes; version is 32 hex digits.
 func Block(version string, index int64) string {
 	return fmt.Sprintf("%s%s/%d", Blocks, version, index)

@@ -87,7 +87,11 @@ func parseEntry(source, rest string) Name {
 	if file == "manifest" {
 		return Name{Kind: ManifestFile, Entry: entry}
 	}
+	// A column's filters are kept and evicted as its chunks are.
 	file, isColumn := strings.CutPrefix(file, "c")
+	if !isColumn {
+		file, isColumn = strings.CutPrefix(file, "f")
+	}
 	column, groups, _ := strings.Cut(file, ".g")
 	first, last, _ := strings.Cut(groups, "-")
 	index, hasIndex := number(column)

@@ -35,7 +35,7 @@ type Field struct {
 // Hashable reports whether the field can have a bloom filter.
 func (f Field) Hashable() bool {
 	id := f.Type.ID()
-	return id == arrow.STRING || id == arrow.BINARY || id == arrow.INT32 || id == arrow.INT64
+	return id == arrow.STRING || id == arrow.INT32 || id == arrow.INT64
 }
 
 // Schema is the Arrow schema of batches that hold fields.

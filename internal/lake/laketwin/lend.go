@@ -41,7 +41,6 @@ type lender struct {
 
 // Lend lays the twin out over the chunks of data, the slice's data file. It reads only
 // its footer, and the columns that it stores as required where the twin has them optional.
-// ctx also ends the twin's later reading for its bloom filters.
 func (t *Twin) Lend(ctx context.Context, data objstore.Object) (*Lent, error) {
 	if t.Merges() {
 		return nil, fmt.Errorf("%w: it has deletes or logs to merge", ErrMustEncode)
@@ -60,8 +59,7 @@ func (t *Twin) Lend(ctx context.Context, data objstore.Object) (*Lent, error) {
 	if err := l.plan(t.Shape); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMustEncode, err)
 	}
-	lent := &Lent{Manifest: &twin.Manifest{Bloom: t.Shape.BloomLeaf}, twin: t, data: data}
-	lent.filtering.Owner = ctx
+	lent := &Lent{Manifest: &twin.Manifest{Key: t.Shape.Key, KeyOnly: true}, data: data}
 	for index, group := range l.source.RowGroups {
 		if group.NumRows == 0 {
 			continue
@@ -242,9 +240,6 @@ func (l *lender) addGroup(ctx context.Context, lent *Lent, index int) error {
 	described := twin.Group{Rows: ours.NumRows}
 	for _, chunk := range ours.Columns {
 		described.Chunks = append(described.Chunks, twin.Chunk{Size: chunk.MetaData.TotalCompressedSize})
-	}
-	if lent.Manifest.Bloom != nil {
-		described.Chunks = append(described.Chunks, twin.Chunk{Size: arrowtwin.BloomBytes(ours.NumRows)})
 	}
 	l.footer.RowGroups = append(l.footer.RowGroups, &ours)
 	lent.Manifest.Groups, lent.pieces = append(lent.Manifest.Groups, described), append(lent.pieces, pieces)

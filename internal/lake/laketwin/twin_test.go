@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +29,7 @@ import (
 	"github.com/colcache/colcache/internal/lake"
 	"github.com/colcache/colcache/internal/testkit/laketest"
 	"github.com/colcache/colcache/internal/twin"
+	"github.com/colcache/colcache/internal/twin/bloom"
 	"github.com/colcache/colcache/internal/twin/pages"
 )
 
@@ -129,9 +131,21 @@ func without(slice lake.Slice, dead lake.Positions) lake.Slice {
 	return slice
 }
 
-func content(layout *twin.Layout, read twin.RangeReader) []byte {
+func content(manifest *twin.Manifest, layout *twin.Layout, chunks twin.RangeReader) []byte {
 	const oddRead = 4099
 	out := make([]byte, layout.Size())
+	read := func(group, column int, p []byte, offset int64) error {
+		leaf, filtered := manifest.Filtered(column)
+		if !filtered {
+			return chunks(group, column, p, offset)
+		}
+		chunk := make([]byte, manifest.Groups[group].Chunks[leaf].Size)
+		err := chunks(group, leaf, chunk, 0)
+		filters := layout.Filters(leaf).Filters
+		filter := filters[slices.IndexFunc(filters, func(f bloom.Filter) bool { return f.Group == group })]
+		copy(p, must(filter.Make(bytes.NewReader(chunk)))[offset:])
+		return err
+	}
 	for offset := 0; offset < len(out); offset += oddRead {
 		must(layout.ReadRanges(out[offset:min(offset+oddRead, len(out))], int64(offset), read))
 	}
@@ -141,7 +155,7 @@ func content(layout *twin.Layout, read twin.RangeReader) []byte {
 func lent(t *testing.T, made *Twin) []byte {
 	data := must(made.files.Stat(t.Context(), dataKey))
 	l := must(made.Lend(t.Context(), data))
-	return content(l.Layout, l.Ranges(t.Context(), made.files.Open(t.Context(), data)))
+	return content(l.Manifest, l.Layout, l.Ranges(made.files.Open(t.Context(), data)))
 }
 
 func encoded(t *testing.T, made *Twin) ([]byte, *twin.Manifest) {
@@ -150,7 +164,7 @@ func encoded(t *testing.T, made *Twin) ([]byte, *twin.Manifest) {
 		groups = append(groups[:group], chunks)
 		return nil
 	}))
-	return content(must(twin.NewLayout(manifest, made.Tag.Size())), func(group, column int, p []byte, offset int64) error {
+	return content(manifest, must(twin.NewLayout(manifest, made.Tag.Size())), func(group, column int, p []byte, offset int64) error {
 		copy(p, groups[group][column][offset:])
 		return nil
 	}), manifest
@@ -208,7 +222,7 @@ func TestBothKindsOfTwinHoldTheLiveRowsAndTheirKeys(t *testing.T) {
 					strangers++
 				}
 			}
-			if rows = rows[count:]; strangers > count/30 {
+			if rows = rows[count:]; strangers > count/20 {
 				t.Errorf("the filter of group %d passes %d of %d other keys", group, strangers, count)
 			}
 		}

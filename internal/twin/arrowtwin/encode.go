@@ -98,7 +98,7 @@ func (s Stream) encode(ctx context.Context, how origin, sink twin.Sink) (*twin.M
 	if err != nil {
 		return nil, err
 	}
-	manifest := &twin.Manifest{Bloom: s.Shape.BloomLeaf}
+	manifest := &twin.Manifest{Key: s.Shape.Key}
 	var size int64
 	groups := func(ctx context.Context) RowGroups { return grouped(s.Rows(ctx)) }
 	if how.Sifted {

@@ -139,18 +139,7 @@ func (s *Shape) encode(ctx context.Context, group RowGroup, ways []*parquet.Writ
 	if err := work.Wait(); err != nil {
 		return Group{}, err
 	}
-	whole, err := s.join(ctx, group, columns)
-	if err != nil {
-		return Group{}, err
-	}
-	if s.BloomLeaf != nil {
-		filter := NewBloom(group.Rows)
-		for _, keys := range group.Columns[s.Bloom].Values {
-			filter.Add(keys)
-		}
-		whole.Chunks = append(whole.Chunks, filter.Chunk())
-	}
-	return whole, nil
+	return s.join(ctx, group, columns)
 }
 
 // join puts the columns that have chunks together with the written ones.

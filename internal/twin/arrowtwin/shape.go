@@ -30,15 +30,14 @@ const (
 type Shape struct {
 	Arrow   *arrow.Schema
 	Parquet *schema.Schema
-	// Bloom is the field that gets a bloom filter, and BloomLeaf its leaf column; nil without one.
-	Bloom     int
-	BloomLeaf *int
+	// Key, unless nil, is the leaf column that always gets bloom filters.
+	Key *int
 
 	firstLeaves []int
 }
 
-// NewShape fails for columns that Parquet cannot hold. bloom is the field that gets a bloom filter, or negative.
-func NewShape(columns *arrow.Schema, bloom int) (*Shape, error) {
+// NewShape fails for columns that Parquet cannot hold. key is the field that always gets bloom filters, or negative.
+func NewShape(columns *arrow.Schema, key int) (*Shape, error) {
 	stored, err := pqarrow.ToParquet(columns, quick(), pqarrow.DefaultWriterProps())
 	if err != nil {
 		return nil, fmt.Errorf("the table's columns do not fit Parquet: %w", err)
@@ -52,8 +51,8 @@ func NewShape(columns *arrow.Schema, bloom int) (*Shape, error) {
 			s.firstLeaves = append(s.firstLeaves, leaf)
 		}
 	}
-	if bloom >= 0 {
-		s.Bloom, s.BloomLeaf = bloom, new(s.FirstLeaf(bloom))
+	if key >= 0 {
+		s.Key = new(s.FirstLeaf(key))
 	}
 	return s, nil
 }
@@ -71,9 +70,6 @@ func (s *Shape) ChunkNames() []string {
 	var names []string
 	for _, column := range s.Parquet.Columns() {
 		names = append(names, strings.Join(column.ColumnPath(), "."))
-	}
-	if s.BloomLeaf != nil {
-		names = append(names, names[*s.BloomLeaf]+" (bloom filter)")
 	}
 	return names
 }

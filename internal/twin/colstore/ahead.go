@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/colcache/colcache/internal/base/flight"
 )
 
 const (
@@ -49,8 +51,11 @@ func (s *Store) distant(e *Entry, column int) bool {
 	if len(s.shared) == 0 || e.Small {
 		return false
 	}
-	return time.Since(time.Unix(0, e.arrived.Load())) < arrivalLife ||
-		column >= 0 && column < e.Manifest.Columns() && !s.local.Has(e.fileOf(0, column).name)
+	// That a look-up reads a chunk of one twin says nothing of the next.
+	if _, filter := e.Manifest.Filtered(column); filter || e.lookUps.recent() {
+		return !e.lookUps.recent()
+	}
+	return time.Since(time.Unix(0, e.arrived.Load())) < arrivalLife || column >= 0 && !s.local.Has(e.fileOf(0, column).name)
 }
 
 func (e *Entry) noteArrival() { e.arrived.Store(time.Now().UnixNano()) }
@@ -80,7 +85,7 @@ func (w *sweep) advance(file columnFile, columns int) (from, to int) {
 }
 
 // fetchAcross spares a reader of every column a round trip for each.
-func (s *Store) fetchAcross(e *Entry, file columnFile) {
+func (s *Store) fetchAcross(e *Entry, file columnFile, group int) {
 	if len(s.shared) == 0 {
 		return
 	}
@@ -88,7 +93,11 @@ func (s *Store) fetchAcross(e *Entry, file columnFile) {
 	from, to := e.sweep.advance(file, e.Manifest.Columns())
 	e.mu.Unlock()
 	for column := from; column < to; column++ {
-		if !s.local.Has(e.fileOf(file.first, column).name) {
+		switch {
+		case s.local.Has(e.fileOf(file.first, column).name):
+		case e.lookUps.recent():
+			flight.Go(s.ctx, func() { _, _ = s.loadChunk(s.ctx, e, group, column) }) // its reader will meet any failure
+		default:
 			s.download(e, file.first, column)
 		}
 	}

@@ -16,8 +16,15 @@ func (s *Store) Chunk(ctx context.Context, e *Entry, group, column int) ([]byte,
 		return data, nil
 	}
 	if !e.Small {
-		s.markRead(e, e.fileOf(group, column))
+		if file := e.fileOf(group, column); s.markRead(e, file.name) {
+			s.fetchAcross(e, file, group)
+		}
 	}
+	return s.loadChunk(ctx, e, group, column)
+}
+
+func (s *Store) loadChunk(ctx context.Context, e *Entry, group, column int) ([]byte, error) {
+	key := chunkKey{e.Name, group, column}
 	return s.fetches.Do(ctx, key, func(context.Context) ([]byte, error) {
 		data, err := s.fetch(s.ctx, e, group, column)
 		if err == nil {
@@ -30,6 +37,9 @@ func (s *Store) Chunk(ctx context.Context, e *Entry, group, column int) ([]byte,
 // fetch goes outward: the local disks, the shared tiers, the source.
 func (s *Store) fetch(ctx context.Context, e *Entry, group, column int) ([]byte, error) {
 	data := s.readLocal(ctx, e, group, column)
+	if data == nil {
+		data = s.fetchAlone(ctx, e, group, column)
+	}
 	if data == nil && !e.Small && len(s.shared) > 0 {
 		data = s.download(e, group, column).chunk(ctx, group)
 	}
@@ -53,6 +63,9 @@ func (s *Store) readLocal(ctx context.Context, e *Entry, group, column int) []by
 	chunks, err := s.readChunks(ctx, e, s.local.Disks, &s.local.tierCounts, file, group, group)
 	if err != nil {
 		return nil
+	}
+	if chunks[0] == nil && file != e.fileOf(group, column) {
+		s.discard(ctx, s.local.Disks, file.name) // a damaged piece would hide its column file
 	}
 	return chunks[0]
 }
@@ -85,16 +98,21 @@ func (s *Store) readChunks(ctx context.Context, e *Entry, tier tiers.Tier, count
 
 // readChunk gives nil for a chunk that is damaged.
 func readChunk(body io.Reader, e *Entry, group, column int) ([]byte, error) {
-	data := make([]byte, e.Manifest.Groups[group].Chunks[column].Size)
+	data, err := readUpTo(body, e.Manifest.Groups[group].Chunks[column].Size)
+	if err != nil || !e.Manifest.Holds(group, column, data) {
+		return nil, err
+	}
+	return data, nil
+}
+
+func readUpTo(body io.Reader, size int64) ([]byte, error) {
+	data := make([]byte, size)
 	n, err := tiers.Fill(body, data)
 	// A short file is damaged. A lost connection, which may also end in an EOF, is not.
 	if errors.Is(err, tiers.ErrDown) || err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, err
 	}
-	if !e.Manifest.Holds(group, column, data[:n]) {
-		return nil, nil
-	}
-	return data, nil
+	return data[:n], nil
 }
 
 func (s *Store) remember(e *Entry, group int, chunks [][]byte) {

@@ -20,6 +20,7 @@ type Entry struct {
 	opened   atomic.Bool
 	seekable func() bool
 	demand   *demand
+	lookUps  lookUps
 	// sharedRot means that a shared tier had one of its files damaged.
 	sharedRot atomic.Bool
 
@@ -109,15 +110,16 @@ func (s *Store) opened(e *Entry) {
 	e.opened.Store(true)
 }
 
-func (s *Store) markRead(e *Entry, file columnFile) {
+// markRead reports whether this is the file's first read.
+func (s *Store) markRead(e *Entry, name string) bool {
 	e.mu.Lock()
-	_, known := e.used[file.name]
-	e.used[file.name] = struct{}{}
+	_, known := e.used[name]
+	e.used[name] = struct{}{}
 	e.mu.Unlock()
 	if !known {
-		s.touch(file.name)
-		s.fetchAcross(e, file)
+		s.touch(name)
 	}
+	return !known
 }
 
 func (s *Store) touch(names ...string) {

@@ -19,7 +19,7 @@ func (s *Store) Open(e *Entry, size int64) (*twin.File, error) {
 	}
 	s.opened(e)
 	distant := func(column int) bool { return s.distant(e, column) }
-	return &twin.File{Layout: layout, Manifest: e.Manifest, Distant: distant, Chunks: func(ctx context.Context) twin.RangeReader {
+	return s.withFilters(e, &twin.File{Layout: layout, Manifest: e.Manifest, Distant: distant, Chunks: func(ctx context.Context) twin.RangeReader {
 		return func(group, column int, p []byte, offset int64) error {
 			chunk, err := s.Chunk(ctx, e, group, column)
 			if err == nil {
@@ -27,16 +27,21 @@ func (s *Store) Open(e *Entry, size int64) (*twin.File, error) {
 			}
 			return err
 		}
-	}}, nil
+	}}), nil
 }
 
-// Prefetch brings the start of a column, given by its number, from a shared tier. Any other text does nothing.
+// Prefetch brings the start of a column or of its filters, given by its number, from a shared tier. Any other text does nothing.
 func (s *Store) Prefetch(ctx context.Context, e *Entry, column string) error {
 	number, err := strconv.Atoi(column)
-	if err != nil || e == nil || e.Small || len(e.Manifest.Groups) == 0 || number >= e.Manifest.Columns() || s.local.Has(e.fileOf(0, number).name) {
+	if err != nil || e == nil || e.Small || len(e.Manifest.Groups) == 0 || number >= 2*e.Manifest.Columns() {
 		return nil
 	}
-	if len(s.shared) > 0 {
+	if leaf, ok := e.Manifest.Filtered(number); ok {
+		if number = leaf; s.prefetchFilters(ctx, e, leaf) {
+			return nil
+		}
+	}
+	if len(s.shared) > 0 && !s.local.Has(e.fileOf(0, number).name) {
 		select {
 		case <-s.download(e, 0, number).done:
 		case <-ctx.Done():

@@ -85,6 +85,7 @@ type Store struct {
 	readAhead *semaphore.Weighted                         // bytes being fetched that nobody waits for yet
 	admission *admission
 	rebuilds  *semaphore.Weighted
+	filtering *filterWork
 
 	loads   flight.Group[cachepath.EntryName, *Entry]
 	fetches flight.Group[chunkKey, []byte]
@@ -141,6 +142,7 @@ func New(ctx context.Context, options Options) *Store {
 		readAhead: semaphore.NewWeighted(readAheadBytes),
 		admission: newAdmission(options.Workers),
 		rebuilds:  semaphore.NewWeighted(parallelRebuilds),
+		filtering: newFilterWork(ctx, options.Memory),
 		downloads: map[string]*download{},
 		waiting:   map[cachepath.EntryName]int{},
 	}

@@ -156,9 +156,9 @@ func (c sliceTwin) open(ctx context.Context) (*twin.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &twin.File{Layout: s.twin.Layout, Manifest: s.twin.Manifest, Chunks: func(ctx context.Context) twin.RangeReader {
-		return s.twin.Ranges(ctx, readerAt{ctx, s.data.Key, func() (*source.File, error) { return data, nil }})
-	}}, nil
+	return c.Store.Filtered(s.spec, &twin.File{Layout: s.twin.Layout, Manifest: s.twin.Manifest, Chunks: func(ctx context.Context) twin.RangeReader {
+		return s.twin.Ranges(readerAt{ctx, s.data.Key, func() (*source.File, error) { return data, nil }})
+	}}), nil
 }
 
 func (c sliceTwin) Needs() view.Needs {
