@@ -128,7 +128,7 @@ func (s *sifter) siftable(index int, column pqarrow.SchemaField, stored *pqarrow
 		shown.Nullable = false
 	}
 	sources, ok := match(s.Shape.Fields[index], shown, column)
-	if !ok || s.Shape.BloomLeaf != nil && s.Shape.Bloom == index {
+	if !ok {
 		return nil
 	}
 	footer, first := s.file.Footer, s.Shape.FirstLeaf(index)

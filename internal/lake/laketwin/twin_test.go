@@ -338,7 +338,7 @@ func TestGoldenTwins(t *testing.T) {
 	thinned := New(files, shape, deleting(slice, 5))
 	for range 5 {
 		data, _ := encoded(t, thinned)
-		if got, want := thinned.Tag.Name("part")+" "+digest.Of(string(data)), "part.81vt2cps24m7qy8v.parquet d414fb0f61216d7c52f675d68b8c7bb5"; got != want {
+		if got, want := thinned.Tag.Name("part")+" "+digest.Of(string(data)), "part.81xcxdbz2jr7cvn1.parquet fdfdb46fbba6bb0643160f7dad2c767f"; got != want {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 	}
