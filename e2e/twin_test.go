@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -102,7 +103,9 @@ func TestGapsAreHoles(t *testing.T) {
 		t.Error("a cold twin has no blocks, so tar --sparse would take it for zeros")
 	}
 	whole := node.Read(twin)
-	var columns int64
+	// A column's bloom filters are data too.
+	columns, err := strconv.ParseInt(node.Value("select sum(bloom_filter_length) from parquet_metadata("+duck.Quote(node.Path(twin))+")"), 10, 64)
+	rig.Check(t, err)
 	for _, file := range node.Explain(twin).Files {
 		columns += file.Bytes
 	}
