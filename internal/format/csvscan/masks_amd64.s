@@ -29,6 +29,7 @@ TEXT ·findMasksAVX2(SB), NOSPLIT, $0-26
 	BROADCAST(X3, Y3)
 
 block:
+	PREFETCHT1 8192(SI) // the text is long out of the cache, and this overlaps its way back with other work
 	VMOVDQU  (SI), Y4
 	VMOVDQU  32(SI), Y5
 	VPCMPEQB Y4, Y0, Y6

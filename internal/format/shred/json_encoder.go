@@ -19,6 +19,8 @@ type jsonNode struct {
 	takes schema.Shapes
 	// declaredType is set for a declared one that is not text.
 	declaredType bool
+	// plainly are the shapes that go to the column with no further look.
+	plainly schema.Shapes
 	// visit is the number of the last object that had this key.
 	visit int64
 	// rows is how many a top-level column has. One that records lack catches up later, in one step.
@@ -63,6 +65,9 @@ func (n *node) prepareJSON() {
 		n.takes = schema.Boolean
 	default:
 		n.takes = schema.String
+	}
+	if !n.declaredType {
+		n.plainly = n.takes
 	}
 	if n.Kind == values.Struct {
 		n.byKey, n.byFold = map[string]*node{}, map[string]*node{}
@@ -163,12 +168,14 @@ func (e *jsonEncoder) object(n *node, i int, rep uint8, depth int) int {
 	l := &e.lexer
 	e.visits++
 	visit, found, guess := e.visits, 0, &n.opener
+	buf, usual := l.buf, rep == 0 && !l.dry
 	var more bool
-	for i, more = l.open(i, '}'); more; i, more = l.next(i, '}') {
+	for i, more = l.open(i, '}'); more; {
 		child := *guess
-		if child != nil && child.label.at(l.buf, i) {
+		if child != nil && child.label.at(buf, i) {
 			i = l.space(i + len(child.label.text))
 		} else if child, i = e.member(n, i, depth); child == nil {
+			i, more = l.next(i, '}')
 			continue
 		} else {
 			*guess = child
@@ -178,10 +185,32 @@ func (e *jsonEncoder) object(n *node, i int, rep uint8, depth int) int {
 		}
 		child.visit, found, guess = visit, found+1, &child.follower
 		if depth == 0 && !l.dry {
-			e.catchUp(child)
+			if child.rows < e.counts.Rows {
+				e.catchUp(child)
+			}
 			child.rows++
 		}
-		i = e.value(child, i, rep, depth+1)
+		// Most values are strings with no escape or whole numbers, and a comma follows them at once.
+		start, end, after := i, i, i
+		if c := buf[i]; c == '"' && child.plainly&schema.String != 0 {
+			if start, end = i+1, plainRun(buf, i+1); buf[end] == '"' {
+				after = end + 1
+			}
+		} else if c-'1' < 9 && child.plainly&schema.Number != 0 {
+			if end = l.digits(i); buf[end] != '.' && buf[end]|0x20 != 'e' {
+				after = end
+			}
+		}
+		if after > i && usual {
+			child.addFirst(span(start, end))
+		} else {
+			after = e.value(child, i, rep, depth+1)
+		}
+		if after != failed && buf[after] == ',' {
+			i = l.space(after + 1)
+		} else {
+			i, more = l.next(after, '}')
+		}
 	}
 	if found < len(n.children) && depth > 0 {
 		for _, child := range n.children {

@@ -94,9 +94,8 @@ func (p *Packer) Step() (bool, error) {
 		if p.given[i].Len < 0 {
 			n.null(0, 0, rows)
 		} else {
-			n.column.Levels(0, n.def, rows)
 			for range rows {
-				n.cells = append(n.cells, p.given[i])
+				n.addFirst(p.given[i])
 			}
 		}
 		if leaf, cell := n.flush(p.text); leaf != nil {

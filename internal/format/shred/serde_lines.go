@@ -83,7 +83,7 @@ func (s *serdeLines) put(n *node, rep uint8, place values.Span, value []byte) {
 	default:
 		n.column.Values(s.text, n.cells)
 		n.cells = n.cells[:0]
-		n.column.Levels(rep, n.def, 1)
+		n.levels(rep, n.def, 1)
 		n.column.Outside(s.text, value)
 	}
 }

@@ -29,6 +29,8 @@ type node struct {
 
 	column *pages.Column
 	cells  []values.Span // the window's values, not yet in the column
+	// owed counts the last cells, each the first of its row, whose levels the column lacks too.
+	owed int
 
 	jsonNode
 }
@@ -36,13 +38,35 @@ type node struct {
 // null adds count places that are defined only up to def, to every leaf.
 func (n *node) null(rep, def uint8, count int) {
 	for _, leaf := range n.leaves {
-		leaf.column.Levels(rep, def, count)
+		leaf.levels(rep, def, count)
 	}
 }
 
 func (n *node) add(rep uint8, cell values.Span) {
-	n.column.Levels(rep, n.def, 1)
+	if rep == 0 {
+		n.addFirst(cell)
+		return
+	}
+	n.levels(rep, n.def, 1)
 	n.cells = append(n.cells, cell)
+}
+
+// addFirst adds a leaf's first value in a row.
+func (n *node) addFirst(cell values.Span) {
+	n.cells = append(n.cells, cell)
+	n.owed++
+}
+
+func (n *node) levels(rep, def uint8, count int) {
+	n.settle()
+	n.column.Levels(rep, def, count)
+}
+
+func (n *node) settle() {
+	if n.owed > 0 {
+		n.column.Levels(0, n.def, n.owed)
+		n.owed = 0
+	}
 }
 
 // refuse describes a value that the node's type does not take.
@@ -119,6 +143,7 @@ func (t *tree) reset() {
 // flush moves the waiting cells of n's leaves to their columns. It returns the first that is refused.
 func (n *node) flush(text []byte) (*node, values.Span) {
 	for _, leaf := range n.leaves {
+		leaf.settle()
 		if refused := leaf.column.Values(text, leaf.cells); len(refused) > 0 {
 			return leaf, leaf.cells[refused[0]]
 		}

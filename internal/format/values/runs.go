@@ -2,8 +2,6 @@ package values
 
 import (
 	"encoding/binary"
-	"math"
-	"math/bits"
 )
 
 // runPadding is the capacity that a Run needs beyond the start of each cell.
@@ -46,79 +44,6 @@ func (s Span) padded(buf []byte) *padded { return (*padded)(buf[s.Start : int(s.
 // digitsAt is the count digits at from as the end of a word, or zeros for a count of 0.
 func (p *padded) digitsAt(from, count uint) uint64 {
 	return (binary.LittleEndian.Uint64(p[from&31:]) ^ zeros) << (64 - 8*count)
-}
-
-// negative is 1 or 0, since a branch on the sign is often mispredicted.
-func (p *padded) negative() uint { return (uint(p[0]^'-') - 1) >> (bits.UintSize - 1) }
-
-// number reads up to wordDigits digits, without a branch on how many.
-func (p *padded) number(from, count uint) (uint64, bool) {
-	first := min(count, 8)
-	second := min(count-first, 8)
-	third := (count - first - second) & 7
-	a, b, c := p.digitsAt(from, first), p.digitsAt(from+8, second), p.digitsAt(from+16, third)
-	value := (eightDigits(a)*tens[second]+eightDigits(b))*tens[third] + eightDigits(c)
-	return value, nonDigits(a)|nonDigits(b)|nonDigits(c) == 0
-}
-
-func integers(out []uint64, buf []byte, cells []Span) int {
-	out = out[:len(cells)]
-	for i, cell := range cells {
-		text, count := cell.padded(buf), uint(cell.Len)
-		if count-1 < 8 {
-			word := (binary.LittleEndian.Uint64(text[:]) ^ zeros) << ((64 - 8*count) & 63)
-			if nonDigits(word) == 0 && (text[0] != '0' || count == 1) {
-				out[i] = eightDigits(word)
-				continue
-			}
-		}
-		negative := text.negative()
-		if count -= negative; count-1 >= wordDigits || text[negative] == '0' {
-			return i
-		}
-		value, ok := text.number(negative, count)
-		if !ok || value > math.MaxInt64 {
-			return i
-		}
-		out[i] = (value ^ -uint64(negative)) + uint64(negative)
-	}
-	return len(cells)
-}
-
-// fractions takes up to seven digits, a point and more digits.
-func fractions(out []uint64, buf []byte, cells []Span) int {
-	out = out[:len(cells)]
-	for i, cell := range cells {
-		text := cell.padded(buf)
-		negative := text.negative()
-		head := binary.LittleEndian.Uint64(text[negative:]) ^ zeros
-		whole := uint(bits.TrailingZeros64(nonDigits(head))) >> 3
-		point := negative + whole
-		places := uint(cell.Len) - point - 1
-		if whole-1 >= 7 || places-1 >= wordDigits || text[point] != '.' || byte(head) == 0 && whole > 1 {
-			return i
-		}
-		mantissa := eightDigits(head << ((64 - 8*whole) & 63))
-		if places <= 8 {
-			word := text.digitsAt(point+1, places)
-			if nonDigits(word) != 0 {
-				return i
-			}
-			mantissa = mantissa*tens[places] + eightDigits(word)
-			out[i] = uint64(negative)<<63 | math.Float64bits(float64(int64(mantissa))/exactPowers[places])
-			continue
-		}
-		tail, ok := text.number(point+1, places)
-		if !ok || whole+places > wordDigits && mantissa != 0 {
-			return i
-		}
-		value, ok := nearestDouble(mantissa*tens[places]+tail, -int(places))
-		if !ok {
-			return i
-		}
-		out[i] = uint64(negative)<<63 | value
-	}
-	return len(cells)
 }
 
 // stamps takes 2024-01-31T10:30:00 with up to six more digits, and then a Z if zoneLen is 1.

@@ -41,19 +41,22 @@ func checkNumber(t *testing.T, text string) {
 	}
 }
 
-// checkRuns holds each Run to its Parser, whatever follows the text, and reports whether any took it.
+// checkRuns holds each Run to its Parser, whatever surrounds the text, and reports whether any took it.
 func checkRuns(t *testing.T, text string) (taken bool) {
 	t.Helper()
 	for _, reading := range []Readings{Int, Float, ISO & Stamps, DMYStamp, ISO & Zoned} {
 		for _, after := range []string{"1", ".5", "Z", ","} {
-			buf := []byte(text + strings.Repeat(after, runPadding))[:len(text)]
-			var got [1]uint64
-			if (&Syntax{}).Run(Type{Reading: reading})(got[:], buf, []Span{{Len: int32(len(text))}}) == 0 {
-				continue
-			}
-			taken = true
-			if want, ok := (&Syntax{}).Parser(Type{Reading: reading})(buf); !ok || got[0] != want {
-				t.Fatalf("%q as %b: the run gives %#x, and the parser %#x, %v", text, reading, got[0], want, ok)
+			// The start of a buffer is always read by the portable code.
+			for _, before := range []string{"", strings.Repeat(after, runPadding)} {
+				buf := []byte(before + text + strings.Repeat(after, runPadding))[:len(before)+len(text)]
+				var got [1]uint64
+				if (&Syntax{}).Run(Type{Reading: reading})(got[:], buf, []Span{{Start: int32(len(before)), Len: int32(len(text))}}) == 0 {
+					continue
+				}
+				taken = true
+				if want, ok := (&Syntax{}).Parser(Type{Reading: reading})([]byte(text)); !ok || got[0] != want {
+					t.Fatalf("%q as %b: the run gives %#x, and the parser %#x, %v", text, reading, got[0], want, ok)
+				}
 			}
 		}
 	}
@@ -64,6 +67,7 @@ func TestRunsMatchTheParsers(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for _, usual := range []string{
 		"0", "-7", "12345678", "-9223372036854775807", "0.5", "-0.0", "1234567.12345678", "0.4408259666847133",
+		"9223372036854775807", "0.0000000123456789012", "999999999999999", "9007199254740993", "1.000000000000000000",
 		"2024-02-29 23:59:59", "0001-01-01T00:00:00.5", "1969-12-31T10:30:00.123456Z",
 	} {
 		if !checkRuns(t, usual) {
@@ -167,4 +171,31 @@ func FuzzValues(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestARunEndsAtItsFirstOddCell(t *testing.T) {
+	for reading, odd := range map[Readings][]string{Int: {"1.5", "-0", "x", ""}, Float: {"9007199254740993", "1e5", ""}} {
+		for _, text := range odd {
+			for usual := range 3 * numeralsBatch {
+				var buf []byte
+				var cells []Span
+				for i := range usual + 5 {
+					cell := strconv.Itoa(i*i - 99)
+					if i == usual {
+						cell = text
+					}
+					cells, buf = append(cells, Span{Start: int32(len(buf)), Len: int32(len(cell))}), append(buf, cell...)
+				}
+				got, parse := make([]uint64, len(cells)), (&Syntax{}).Parser(Type{Reading: reading})
+				if n := (&Syntax{}).Run(Type{Reading: reading})(got, slices.Grow(buf, runPadding), cells); n != usual {
+					t.Fatalf("%d cells were taken, and %d come before %q", n, usual, text)
+				}
+				for i, cell := range cells[:usual] {
+					if want, _ := parse(cell.In(buf)); got[i] != want {
+						t.Fatalf("%s: got %#x, want %#x", cell.In(buf), got[i], want)
+					}
+				}
+			}
+		}
+	}
 }

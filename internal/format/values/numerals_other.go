@@ -1,0 +1,7 @@
+//go:build !amd64 || noasm
+
+package values
+
+func (d *numerals) scan(out []uint64, buf []byte, cells []Span) int {
+	return d.scanPortably(out, buf, cells)
+}
