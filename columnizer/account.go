@@ -70,6 +70,14 @@ func (a *account) unpack(window int64) error {
 	return a.reserve(more)
 }
 
+// unpackInTurn is unpack for sources that are read one after another.
+func (a *account) unpackInTurn(window int64) error {
+	if window <= a.window {
+		return nil
+	}
+	return a.unpack(window)
+}
+
 // reserve counts bytes until the account is closed.
 func (a *account) reserve(bytes int64) (err error) {
 	p := a.pool

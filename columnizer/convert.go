@@ -75,7 +75,7 @@ func convertText(ctx context.Context, p *pipeline[*encoding], src io.Reader, out
 	}
 	defer raw.Close()
 	index := indexOf(raw, p.dialect, p.size)
-	text, err := decode(raw, p.dialect)
+	text, err := decode(raw, p.dialect, p.account)
 	if err != nil {
 		return err
 	}
@@ -90,9 +90,9 @@ func convertText(ctx context.Context, p *pipeline[*encoding], src io.Reader, out
 }
 
 // decode reads decompressed bytes as the text that holds the records.
-func decode(raw io.Reader, d schema.Dialect) (io.Reader, error) {
+func decode(raw io.Reader, d schema.Dialect, a *account) (io.Reader, error) {
 	if d.Streamed && d.Format == schema.Avro {
-		return serde.AvroLines(raw, d.SerDe)
+		return serde.AvroLines(raw, d.SerDe, a.unpackInTurn)
 	}
 	if s := d.SerDe; d.Streamed {
 		return textio.HadoopLines(raw, s.HeaderLines, s.FooterLines, schema.MaxRecordBytes, s.Charset)

@@ -145,12 +145,7 @@ func (r *packReader) passHeading(text io.Reader) error {
 func (r *packReader) begin(ctx context.Context, b *buffer, m Member) error {
 	src := m.Open(m.resume)
 	r.open = append(r.open, func() { _ = src.Close() })
-	raw, err := textio.Decompress(src, m.Plan.Dialect.Compression, func(window int64) error {
-		if window <= r.account.window { // the members take turns
-			return nil
-		}
-		return r.account.unpack(window)
-	})
+	raw, err := textio.Decompress(src, m.Plan.Dialect.Compression, r.account.unpackInTurn)
 	if err != nil {
 		return err
 	}
@@ -158,7 +153,7 @@ func (r *packReader) begin(ctx context.Context, b *buffer, m Member) error {
 	if len(r.members) == 1 {
 		r.index = indexOf(raw, m.Plan.Dialect, r.size)
 	}
-	text, err := decode(raw, m.Plan.Dialect)
+	text, err := decode(raw, m.Plan.Dialect, r.account)
 	if err != nil {
 		return err
 	}

@@ -114,7 +114,7 @@ func (c *Columnizer) open(ctx context.Context, source *reading, src io.Reader, t
 		outer.Encoding, err = sniff.Encoding(magic, rule)
 	}
 	if err == nil {
-		o.rest, err = decode(src, outer)
+		o.rest, err = decode(src, outer, source.account)
 	}
 	if err == nil {
 		err = c.sniffHead(ctx, o, source, try.dialect)

@@ -31,6 +31,9 @@ type Reader struct {
 	// Schema has a column for each field of the file's records, or else the one column "value".
 	Schema *arrow.Schema
 
+	// Blocks may be replaced before the first batch. It is asked before a block takes more memory, with all that the block then holds.
+	Blocks Grow
+
 	root  *node
 	limit int64
 }
@@ -60,7 +63,7 @@ func Open(r io.Reader, limit int64) (*Reader, error) {
 		root = &node{SchemaNode: row, parts: []*node{root}, nullBytes: root.nullBytes}
 		root.arrow = root.storedType()
 	}
-	return &Reader{container, arrow.NewSchema(root.arrow.(*arrow.StructType).Fields(), nil), root, limit}, nil
+	return &Reader{container, arrow.NewSchema(root.arrow.(*arrow.StructType).Fields(), nil), func(int64) error { return nil }, root, limit}, nil
 }
 
 // Batches yields the rows in order, and stops after an error. No batch is empty, and all stay valid for ever.
@@ -118,7 +121,14 @@ func (b *batcher) next(run func(step func() error) error) (arrow.RecordBatch, er
 	for b.rows, b.in.room = 0, b.room; !b.full(); {
 		step := b.decode
 		if b.left == 0 {
-			grow := allowance(b.limit/2, 1)
+			allowed, held := allowance(b.limit/2, 1), int64(0)
+			grow := func(bytes int64) error {
+				if err := allowed(bytes); err != nil {
+					return err
+				}
+				held += bytes
+				return b.Blocks(held)
+			}
 			b.blocks++
 			block, err := b.Next(grow)
 			if errors.Is(err, io.EOF) {

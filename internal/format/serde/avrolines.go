@@ -22,6 +22,8 @@ import (
 const (
 	// avroMemory bounds a file's block and batch.
 	avroMemory = 128 << 20
+	// A batch holds up to a block more than batchBytes. With the block and the text, that takes about batchFactor times as much.
+	batchBytes, batchFactor = 4 << 20, 4
 	// Before 1900, and so in the Julian calendar too, writers and engines differ on what a number means.
 	firstSureDay = -25567
 )
@@ -67,11 +69,20 @@ func (w *watched) blame(err error) error {
 
 // AvroLines reads an Avro container file as a line for each record, with the table's columns in the loose JSON of OpenX.
 // A file that Hive's versions or the engines would read in different ways is a *textio.Error.
-func AvroLines(file io.Reader, s *schema.SerDe) (io.Reader, error) {
+func AvroLines(file io.Reader, s *schema.SerDe, reserve textio.Reserve) (io.Reader, error) {
 	l := &avroLines{SerDe: s, src: &watched{Reader: file}}
 	reader, err := avro.Open(l.src, avroMemory)
 	if err != nil {
 		return nil, l.src.blame(err)
+	}
+	var read, reserved int64
+	reader.Blocks = func(block int64) error {
+		read = min(batchBytes, read+block)
+		if needed := batchFactor * (read + block); needed > reserved {
+			reserved = needed + needed/4
+			l.src.failure = reserve(reserved)
+		}
+		return l.src.failure
 	}
 	l.next = reader.Pull(func(step func() error) error { return step() })
 	l.root, err = l.resolve(schema.Field{Type: values.Type{Kind: values.Struct}, Children: s.Columns}, arrow.StructOf(reader.Schema.Fields()...), 0)
