@@ -143,6 +143,7 @@ func TestJSONSerDes(t *testing.T) {
 		{"malformed", "a int", nil, `{"a":1`, "it is no JSON object"},
 		{"ignored", "a int", []string{"ignore.malformed.json=true"}, "{\"a\":1\n{\"a\":2}", "a int [null 2]"},
 		{"too deep to ignore", "a int", []string{"ignore.malformed.json=true"}, strings.Repeat("[", 200), "nested past the limit"},
+		{"dots", "a_b int", []string{"dots.in.keys=true"}, `{"a.b":1,"A.b":2}` + "\n" + `{"a.b":1,"a_b":3,"a.b":2}`, "a_b int [2 3]"},
 		{"one key for two columns", "a boolean; b string", []string{"mapping.b=A"}, `{"a":"maybe"}`, `a boolean [false]; b text ["maybe"]`},
 	})
 }
@@ -164,4 +165,21 @@ func TestAvroSerDe(t *testing.T) {
 		{"another type", "n string", nil, file.String(), `stores "n" as int32`},
 		{"cut short", "n int", nil, file.String()[:file.Len()-3], "no whole Avro file"},
 	})
+}
+
+func TestAnAvroBlockCountsAgainstTheMemoryLimit(t *testing.T) {
+	var file bytes.Buffer
+	writer, err := ocf.NewWriter(&file, avro.MustParse(`{"type":"record","name":"r","fields":[{"name":"s","type":"string"}]}`), ocf.WithBlockBytes(1<<30), ocf.WithBlockCount(1<<30))
+	for range 1000 {
+		err = errors.Join(err, writer.Encode(map[string]any{"s": strings.Repeat("x", 8<<10)}))
+	}
+	if err = errors.Join(err, writer.Close()); err != nil {
+		t.Fatal(err)
+	}
+	for limit, fits := range map[int64]bool{64 << 20: false, 256 << 20: true} {
+		_, err := convert(t, columnizer.New(columnizer.Options{MemoryLimit: limit}), "t/000000_0", file.Bytes(), definedRule(t, avroSerDe, "s string"))
+		if (err == nil) != fits || !fits && !strings.Contains(err.Error(), "--memory-limit") {
+			t.Errorf("within %d bytes: %v", limit, err)
+		}
+	}
 }

@@ -4,6 +4,7 @@ package engines
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -105,11 +107,27 @@ func (table textTable) compare(t *testing.T, got, want [][]string) {
 	}
 }
 
-// seeded takes another seed from COLCACHE_SEED.
-func seeded(t *testing.T) dirt {
-	seed, _ := strconv.ParseUint(os.Getenv("COLCACHE_SEED"), 10, 64) // none is zero
-	t.Logf("seed %d", seed)
-	return dirt{rand.New(rand.NewPCG(seed, 0))}
+// seeded has COLCACHE_SEEDS seeds, from COLCACHE_SEED on.
+func seeded(t *testing.T) (all []dirt) {
+	first, _ := strconv.ParseUint(os.Getenv("COLCACHE_SEED"), 10, 64) // none is zero
+	count, _ := strconv.ParseUint(os.Getenv("COLCACHE_SEEDS"), 10, 64)
+	for i := range cmp.Or(count, 3) {
+		all = append(all, dirt{rand.New(rand.NewPCG(first+i, 0))})
+	}
+	t.Logf("%d seeds from %d", len(all), first)
+	return all
+}
+
+// ofAllSeeds joins each table's texts, since an engine takes longer over a table than over its rows.
+func ofAllSeeds(t *testing.T, write func(dirt) []textTable) []textTable {
+	all := seeded(t)
+	tables := write(all[0])
+	for _, d := range all[1:] {
+		for i, more := range write(d) {
+			tables[i].text = strings.TrimSuffix(tables[i].text, "\n") + "\n" + strings.TrimPrefix(more.text, "\ufeff")
+		}
+	}
+	return tables
 }
 
 const (
@@ -118,7 +136,7 @@ const (
 	avroSerDe  = hiveSerDes + "avro.AvroSerDe"
 	plainTypes = "i8 tinyint; i16 smallint; i32 int; i64 bigint; f float; d double; money decimal(4,2); mid decimal(15,2); wide decimal(38,10); " +
 		"yes boolean; s string; v varchar(3); c char(4); dt date; ts timestamp"
-	dirtyRows = 1500
+	dirtyRows = 800
 )
 
 func sparkTables(d dirt) []textTable {
@@ -164,7 +182,7 @@ func sparkTables(d dirt) []textTable {
 }
 
 // avroTables read one file, whose fields have another order and narrower types than their columns.
-func avroTables(t *testing.T, d dirt) []textTable {
+func avroTables(t *testing.T) []textTable {
 	const inner = `{"type":"record","name":"r","fields":[{"name":"gone","type":"int"},{"name":"a","type":["null","long"]}]}`
 	const written = `{"type":"record","name":"row","fields":[{"name":"extra","type":"string"},{"name":"s","type":["null","string"]},
 		{"name":"i","type":"int"},{"name":"f","type":"float"},{"name":"d","type":"double"},{"name":"bin","type":"bytes"},{"name":"yes","type":"boolean"},
@@ -174,7 +192,7 @@ func avroTables(t *testing.T, d dirt) []textTable {
 	var file bytes.Buffer
 	writer, err := ocf.NewWriter(&file, avro.MustParse(written))
 	rig.Check(t, err)
-	for range dirtyRows {
+	for _, d := range slices.Repeat(seeded(t), dirtyRows) {
 		text := strings.ToValidUTF8(d.letters(6), "\r\n")
 		rig.Check(t, writer.Encode(map[string]any{
 			"extra": "x", "s": []any{nil, text, text}[d.IntN(3)], "i": d.Int32() - 1<<30, "f": math.Float32frombits(d.Uint32()),
@@ -219,7 +237,7 @@ func TestTwinsHaveTheRowsOfHivesSerDes(t *testing.T) {
 			table.compare(t, read(table.name+"_twin", "stored as parquet", twin), want)
 		})
 	}
-	tables := append(sparkTables(seeded(t)), avroTables(t, seeded(t))...)
+	tables := append(ofAllSeeds(t, sparkTables), avroTables(t)...)
 	rig.Check(t, session.Run("set spark.sql.session.timeZone=America/New_York"))
 	for _, table := range tables {
 		judge(table, "")
@@ -227,22 +245,22 @@ func TestTwinsHaveTheRowsOfHivesSerDes(t *testing.T) {
 
 	_, err = session.Python(`zone = spark._jvm.java.util.TimeZone; zone.setDefault(zone.getTimeZone("America/New_York"))`)
 	rig.Check(t, err)
-	d := seeded(t)
-	judge(textTable{"jvm_zone", lazySimple, columnsOf("ts timestamp; l array<timestamp>"), nil, d.lines(func() string {
-		return d.value("timestamp") + "\x01" + d.word("2024-03-10 |2024-11-03 ") + d.clock()
-	})}, "America/New_York")
+	judge(ofAllSeeds(t, func(d dirt) []textTable {
+		return []textTable{{"jvm_zone", lazySimple, columnsOf("ts timestamp; l array<timestamp>"), nil, d.lines(func() string {
+			return d.value("timestamp") + "\x01" + d.word("2024-03-10 |2024-11-03 ") + d.clock()
+		})}}
+	})[0], "America/New_York")
 }
 
-// testTrinoSerDes has Trino's own readers of the two JSON SerDes for judges, which are written to match them.
-func testTrinoSerDes(t *testing.T, server trino) {
-	d := seeded(t)
+const openX = "org.openx.data.jsonserde.JsonSerDe"
+
+func jsonTables(d dirt) []textTable {
 	columns := columnsOf(plainTypes + "; l array<int>; m map<string,int>; n map<int,array<string>>; r struct<a:int,b:string,l:array<double>>")
 	loose := append(columnsOf("bin binary"), columns...)
 	lines := func(line func() string) string {
 		return strings.Join(strings.FieldsFunc(d.lines(line), isLineEnd), "\n")
 	}
-	const openX = "org.openx.data.jsonserde.JsonSerDe"
-	for _, table := range []textTable{
+	return []textTable{
 		{"hive_json", "org.apache.hive.hcatalog.data.JsonSerDe", columns, nil, lines(func() string { return d.jsonObject(columns, false) + d.word("||| |,x") })},
 		{"openx", openX, loose, nil, lines(func() string {
 			return d.pick(d.jsonObject(loose, true), " "+d.jsonObject(loose, true)+"x", d.word(" |x|[]|7"))
@@ -252,7 +270,12 @@ func testTrinoSerDes(t *testing.T, server trino) {
 		}, lines(func() string {
 			return "{" + d.word(`a:|A:|"x.y":|x_y=`) + d.soup(4, "1", "[", "]", `"`, ",", ";", `,A:`, `,"x.y":`, ",x_y:", "{}", "'s'", "#", `\`, "null", " ")() + "}"
 		})},
-	} {
+	}
+}
+
+// testTrinoSerDes has Trino's own readers of the two JSON SerDes for judges, which are written to match them.
+func testTrinoSerDes(t *testing.T, server trino) {
+	for _, table := range ofAllSeeds(t, jsonTables) {
 		t.Run(table.name, func(t *testing.T) {
 			text, twin := table.write(t, "")
 			types := strings.NewReplacer("string", "varchar", "float", "real", "binary", "varbinary", "timestamp", "timestamp(6)", "struct", "row", "<", "(", ">", ")", ":", " ")

@@ -182,7 +182,7 @@ func (e *jsonRows) addStruct(n *node, object int32, rep uint8) *Error {
 		if named != nil {
 			continue
 		}
-		if i, weak := e.strayKey(n, e.textOf(at)); i >= 0 && (!weak || found[i] < 0) {
+		if i, weak := e.strayKey(n, e.textOf(at)); i >= 0 && (!weak || found[i] < 0 || e.sameKey(found[i]-1, at)) {
 			found[i] = at + 1
 		}
 	}
@@ -193,6 +193,11 @@ func (e *jsonRows) addStruct(n *node, object int32, rep uint8) *Error {
 	}
 	e.found = e.found[:base]
 	return nil
+}
+
+func (e *jsonRows) sameKey(a, b int32) bool {
+	first := string(e.fold(e.textOf(a)))
+	return first == string(e.fold(e.textOf(b)))
 }
 
 // hiveJSON reads as Hive's JsonSerDe does, which fails on most values of the wrong kind.
