@@ -40,26 +40,46 @@ func benchCatalog(ctx context.Context, h *harness, out *section) error {
 		return err
 	}
 	out.note("The queries are TPC-H's %v, on local files. A real Hive Metastore 2.3 holds the tables, in Derby.", catalogQueries)
-	return h.inScratch(func(dir string) error {
-		cmd, uri, err := spark.Metastore(h.Python, dir)
-		if err != nil {
-			return err
-		}
-		return whileRunning(cmd, func() error {
-			source := filepath.Join(dir, "source")
-			if err := errors.Join(cmd.ExtraFiles[0].Close(), h.fillMetastore(ctx, metastoreAt(uri), data, source)); err != nil {
+	source := filepath.Join(h.WorkDir, dataVersion)
+	// The metastore takes minutes to add the partitions, so its database is kept.
+	filled, err := h.dataset("metastore", float64(h.Partitions), func(dir string) error {
+		return h.onMetastore(dir, func(uri string) error {
+			return h.addPartitions(ctx, metastoreAt(uri), filepath.Join(source, "hive-partitions"))
+		})
+	})
+	if err != nil {
+		return err
+	}
+	through := func(uri string, use func(uris []string) error) error {
+		return h.onNode(ctx, source, []string{"--catalog", uri, "--metastore-listen", "0"}, func(node *mountproc.Mount) error {
+			status, err := node.Status(ctx)
+			if err != nil {
 				return err
 			}
-			return h.onNode(ctx, source, []string{"--catalog", uri, "--metastore-listen", "0"}, func(node *mountproc.Mount) error {
-				status, err := node.Status(ctx)
-				if err != nil {
-					return err
-				}
-				uris := []string{status.Catalog.Metastore.URL, uri}
+			return use([]string{status.Catalog.Metastore.URL, uri})
+		})
+	}
+	return h.inScratch(func(dir string) error {
+		if err := os.CopyFS(dir, os.DirFS(filled)); err != nil {
+			return err
+		}
+		return h.onMetastore(dir, func(uri string) error {
+			if err := h.defineText(ctx, metastoreAt(uri), data); err != nil {
+				return err
+			}
+			return through(uri, func(uris []string) error {
 				return errors.Join(h.planning(ctx, out, uris), h.sparkOnCatalog(ctx, out, data, uris), h.trinoOnCatalog(ctx, out, data, uris))
 			})
 		})
 	})
+}
+
+func (h *harness) onMetastore(dir string, use func(uri string) error) error {
+	cmd, uri, err := spark.Metastore(h.Python, dir)
+	if err != nil {
+		return err
+	}
+	return whileRunning(cmd, func() error { return errors.Join(cmd.ExtraFiles[0].Close(), use(uri)) })
 }
 
 // whileRunning ends a program, and all that it started, once use returns.
@@ -90,53 +110,71 @@ func hiveColumn(name, kind string) wire.Struct {
 	return wire.Fields(wire.String(name), wire.String(kind))
 }
 
-// fillMetastore defines TPC-H's tables as Hive text, and one of many partitions.
-func (h *harness) fillMetastore(ctx context.Context, metastore catalog.Metastore, data tpchData, source string) (err error) {
-	call := func(method string, arg wire.Value) error {
-		reply, err := metastore.Call(ctx, method, wire.Fields(arg))
-		if len(reply) > 0 && reply[0].ID != 0 {
-			err = fmt.Errorf("%s: %v", method, reply)
-		}
-		return err
-	}
-	create := func(name string, columns []wire.Struct, keys ...wire.Struct) error {
-		return call("create_table", wire.Fields(wire.String(name), wire.String("default"), wire.String("bench"), nil, nil, nil,
-			textStorage(filepath.Join(source, name), columns), wire.ListOf(keys), wire.TextMap(map[string]string{"EXTERNAL": "TRUE"}), nil, nil, wire.String("EXTERNAL_TABLE")))
-	}
-	var columns []wire.Struct
-	for _, table := range catalogTables {
-		from, dir := "from "+duck.Quote(data.csv(table)), filepath.Join(source, table)
-		described, err := h.db.Rows(ctx, "describe "+from)
-		columns = nil
-		for _, row := range described {
-			columns = append(columns, hiveColumn(row[0], strings.Replace(strings.ToLower(row[1]), "varchar", "string", 1)))
-		}
-		err = errors.Join(err, os.MkdirAll(dir, 0o750))
-		err = errors.Join(err, h.db.Exec(ctx, "copy ("+from+") to "+duck.Quote(filepath.Join(dir, "000000_0"))+" (format csv, header false, delimiter '|')"))
-		if err = errors.Join(err, create(table, columns)); err != nil {
-			return err
-		}
-	}
-	partitions := make([]wire.Struct, h.Partitions)
-	for i := range partitions {
-		partitions[i] = wire.Fields(wire.Texts([]string{fmt.Sprint(i)}), wire.String("default"), wire.String("many"), nil, nil,
-			textStorage(filepath.Join(source, "many", fmt.Sprint("p=", i)), columns[:2]), wire.TextMap(nil))
-	}
-	err = create("many", columns[:2], hiveColumn("p", "int"))
-	for some := range slices.Chunk(partitions, 100) {
-		err = errors.Join(err, call("add_partitions", wire.ListOf(some)))
+func change(ctx context.Context, metastore catalog.Metastore, method string, arg wire.Value) error {
+	reply, err := metastore.Call(ctx, method, wire.Fields(arg))
+	if len(reply) > 0 && reply[0].ID != 0 {
+		err = fmt.Errorf("%s: %v", method, reply)
 	}
 	return err
 }
 
-// pair measures work through the listener and then through the real metastore, after a first run of each.
+func createTable(ctx context.Context, metastore catalog.Metastore, name string, storage wire.Struct, keys ...wire.Struct) error {
+	return change(ctx, metastore, "create_table", wire.Fields(wire.String(name), wire.String("default"), wire.String("bench"), nil, nil, nil,
+		storage, wire.ListOf(keys), wire.TextMap(map[string]string{"EXTERNAL": "TRUE"}), nil, nil, wire.String("EXTERNAL_TABLE")))
+}
+
+// defineText defines TPC-H's tables as Hive text.
+func (h *harness) defineText(ctx context.Context, metastore catalog.Metastore, data tpchData) error {
+	for _, table := range catalogTables {
+		from := "from " + duck.Quote(data.csv(table))
+		dir, err := h.dataset("hive-"+table, h.Scale, func(dir string) error {
+			return h.db.Exec(ctx, "copy ("+from+") to "+duck.Quote(filepath.Join(dir, "000000_0"))+" (format csv, header false, delimiter '|')")
+		})
+		if err != nil {
+			return err
+		}
+		described, err := h.db.Rows(ctx, "describe "+from)
+		var columns []wire.Struct
+		for _, row := range described {
+			columns = append(columns, hiveColumn(row[0], strings.Replace(strings.ToLower(row[1]), "varchar", "string", 1)))
+		}
+		if err = errors.Join(err, createTable(ctx, metastore, table, textStorage(dir, columns))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addPartitions defines the table "many".
+func (h *harness) addPartitions(ctx context.Context, metastore catalog.Metastore, dir string) error {
+	columns := []wire.Struct{hiveColumn("id", "bigint"), hiveColumn("name", "string")}
+	partitions := make([]wire.Struct, h.Partitions)
+	for i := range partitions {
+		partitions[i] = wire.Fields(wire.Texts([]string{fmt.Sprint(i)}), wire.String("default"), wire.String("many"), nil, nil,
+			textStorage(filepath.Join(dir, fmt.Sprint("p=", i)), columns), wire.TextMap(nil))
+	}
+	err := createTable(ctx, metastore, "many", textStorage(dir, columns), hiveColumn("p", "int"))
+	for some := range slices.Chunk(partitions, 100) {
+		err = errors.Join(err, change(ctx, metastore, "add_partitions", wire.ListOf(some)))
+	}
+	return err
+}
+
+// pair measures work through the listener and then through the real metastore. Before that each runs
+// for as long as the real one's first pass takes, so that a JVM has the same time to compile either reader.
 func (h *harness) pair(out *section, name string, work func(side int) error) (ours, theirs *series, err error) {
 	first := out.local(name + ", through colcache, first pass (one run)")
 	ours, theirs = out.local(name+", through colcache"), out.local(name+", through the real metastore")
 	step := func(s *series, side int) func() error {
 		return func() error { return h.measure(s, func() error { return work(side) }) }
 	}
-	if err := errors.Join(work(1), step(first, 0)()); err != nil {
+	began := time.Now()
+	err = work(1)
+	warm := time.Now().Add(time.Since(began))
+	for err = errors.Join(err, step(first, 0)()); err == nil && time.Now().Before(warm); {
+		err = work(0)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	return ours, theirs, h.alternate(step(ours, 0), step(theirs, 1))

@@ -19,7 +19,7 @@ var metastoreScript string
 func Metastore(python, dir string) (cmd *exec.Cmd, uri string, err error) {
 	site := "<configuration>"
 	for name, value := range map[string]string{
-		"javax.jdo.option.ConnectionURL":        "jdbc:derby:memory:metastore;create=true",
+		"javax.jdo.option.ConnectionURL":        "jdbc:derby:metastore;create=true",
 		"javax.jdo.option.ConnectionDriverName": "org.apache.derby.iapi.jdbc.AutoloadedDriver",
 		"datanucleus.schema.autoCreateAll":      "true",
 		"hive.metastore.schema.verification":    "false",
