@@ -12,7 +12,6 @@ import (
 
 	"github.com/colcache/colcache/e2e/internal/rig"
 	"github.com/colcache/colcache/internal/testkit/duck"
-	"github.com/colcache/colcache/internal/testkit/fakeglue"
 	"github.com/colcache/colcache/internal/testkit/mountproc"
 	"github.com/colcache/colcache/internal/testkit/spark"
 	"github.com/colcache/colcache/internal/testkit/testenv"
@@ -28,6 +27,7 @@ var warehouseFiles = map[string]string{
 	"nested/a.txt":        "1\ta|b\tk:1|l:2\t3|x\n2\t\\N\t\\N\t4\n",
 	"quoted/a.csv":        "1,\"a,b\"\n2,\"say \"\"hi\"\"\"\n",
 	"matched/a.log":       "1 GET\nno match\n2 PUT\n",
+	"events/a.json":       `{"ID": 1, "tags": ["a", "b"], "extra": {}}` + "\n" + `{"tags": null}` + "\n",
 	"timed/a.csv":         "1,2024-01-15 10:00:00\n2,2024-07-15 23:30:00\n",
 	"buckets/000000_0":    "2,b\n",
 	"buckets/000001_0":    "1,a\n3,c\n",
@@ -48,9 +48,12 @@ create external table timed (id int, t timestamp) row format delimited fields te
 create external table buckets (id int, s string) clustered by (id) into 2 buckets row format delimited fields terminated by ',' location 'ROOT/buckets';
 create external table sales (id int, price decimal(10,2)) partitioned by (day int) row format delimited fields terminated by ',' location 'ROOT/sales';
 alter table sales add partition (day=1) partition (day=2) location 'ROOT/else where/x';
+create table records stored as avro location 'ROOT/records' as select 1 as id, array('a', 'b') as tags union all select null, null;
 create view dear as select id from sales where price > 5;
 create table columnar stored as parquet location 'ROOT/columnar' as select 1 as id;
 `
+
+const salesByDay = "select day, count(*), sum(price) from sales group by day order by day"
 
 // bothEngines have one spelling, and one way to print their answers, in Spark and Trino.
 var bothEngines = []string{
@@ -58,13 +61,21 @@ var bothEngines = []string{
 	"select id, element_at(a, 2), element_at(m, 'l'), r.n, r.s from nested order by id",
 	"select id, s from quoted order by id", "select count(*), sum(id), max(s) from matched",
 	"select id, hour(t), day(t) from timed order by id", "select s from buckets where id = 3",
-	"select day, count(*), sum(price) from sales group by day order by day", "select id from sales where day = 2", "select id from columnar",
+	salesByDay, "select id from sales where day = 2", "select id from columnar",
+	"select id, element_at(tags, 2) from records order by id nulls last",
+}
+
+// judgedByTrino read what Spark alone cannot, or a header that it would take for a row.
+var judgedByTrino = []string{
+	"select id, s from headed order by id",
+	"select id, element_at(tags, 2) from events order by id nulls last", "select id, element_at(tags, 2) from loose order by id nulls last",
 }
 
 // warehouse is a real metastore with its tables' files, and a Spark session on either side of a listener.
 type warehouse struct {
 	dir, uri, port  string
 	direct, through *spark.Session
+	answers         map[string][][]string
 }
 
 func hiveSpark(t *testing.T, uri string) *spark.Session {
@@ -113,6 +124,7 @@ func inCatalog(catalog, query string) string {
 func testCatalog(t *testing.T, engine trino) {
 	w := &warehouse{dir: rig.Dir(t, warehouseFiles), port: testenv.ReservePort(t)}
 	w.uri, _ = testenv.Metastore(t)
+	moto := testenv.Moto(t)
 	listener := "thrift://127.0.0.1:" + w.port
 	w.direct, w.through = hiveSpark(t, w.uri), hiveSpark(t, listener)
 	rig.Check(t, w.direct.Run(strings.ReplaceAll(warehouseTables, "ROOT", "file:"+w.dir)))
@@ -120,28 +132,42 @@ func testCatalog(t *testing.T, engine trino) {
 		engine.query(t, fmt.Sprintf(`create catalog %s using hive with ("hive.metastore.uri" = '%s', "hive.parquet.time-zone" = '%s')`, name, uri, newYork))
 	}
 
+	// Spark has neither SerDe of JSON.
+	for name, format := range map[string]string{"events": "JSON", "loose": "OPENX_JSON"} {
+		engine.query(t, fmt.Sprintf(`create table direct."default".%s (id int, tags array(varchar)) with (format='%s', external_location='file://%s/events')`, name, format, w.dir))
+	}
+
 	t.Run("the same rows in New York", func(t *testing.T) { testSameRows(t, w, engine) })
+	t.Run("Glue", func(t *testing.T) { testGlueEngines(t, w, engine, moto()) })
+	t.Run("on the endpoint", func(t *testing.T) { testCatalogOnEndpoint(t, w, engine) })
 	t.Run("a named zone, and writes", func(t *testing.T) { testCatalogWrites(t, w, engine) })
 	t.Run("changes under queries", func(t *testing.T) { testCatalogChanges(t, w) })
-	t.Run("Glue", func(t *testing.T) { testGlueEngines(t, w, engine) })
+}
+
+// wantAnswers expects from both engines, through the listener, the rows that the real metastore's tables gave at first.
+func (w *warehouse) wantAnswers(t *testing.T, engine trino) {
+	t.Helper()
+	if w.answers == nil {
+		w.answers = map[string][][]string{}
+		for _, query := range bothEngines {
+			w.answers[query] = sparkRows(t, w.direct, query)
+		}
+		for _, query := range judgedByTrino {
+			w.answers[query] = engine.query(t, inCatalog("direct", query))
+		}
+	}
+	for query, hive := range w.answers {
+		wantRows(t, "Spark: "+query, sparkRows(t, w.through, query), hive)
+		wantRows(t, "Trino: "+query, engine.query(t, inCatalog("through", query)), hive)
+	}
 }
 
 func testSameRows(t *testing.T, w *warehouse, engine trino) {
 	node := w.mount(t)
 	w.moveTo(t, newYork)
-	for _, query := range bothEngines {
-		hive := sparkRows(t, w.direct, query)
-		wantRows(t, "Spark: "+query, sparkRows(t, w.through, query), hive)
-		wantRows(t, "Trino: "+query, engine.query(t, inCatalog("through", query)), hive)
-	}
+	w.wantAnswers(t, engine)
 	w.wantSameInSpark(t, "select * from dear order by id", "describe sales", "show tables", "show partitions sales")
-	// Spark alone would take the header for a row.
-	const headed = "select id, s from headed order by id"
-	hive := engine.query(t, inCatalog("direct", headed))
-	wantRows(t, "Spark: "+headed, sparkRows(t, w.through, headed), hive)
-	wantRows(t, "Trino: "+headed, engine.query(t, inCatalog("through", headed)), hive)
-
-	for _, table := range []string{"dirty", "again", "nested", "quoted", "matched", "timed", "buckets", "sales"} {
+	for _, table := range []string{"dirty", "again", "nested", "quoted", "matched", "timed", "buckets", "sales", "records", "events", "loose"} {
 		rig.WantMatch(t, "Trino's files of "+table, engine.query(t, inCatalog("through", `select min("$path") from `+table))[0][0], "@tables")
 		if w.readsColumns(t, table) != (table != "timed") {
 			t.Errorf("Spark reads %s from the wrong files", table)
@@ -209,28 +235,14 @@ func testCatalogChanges(t *testing.T, w *warehouse) {
 	}
 }
 
-func testGlueEngines(t *testing.T, w *warehouse, engine trino) {
-	text := func(dir string, columns ...string) fakeglue.Storage {
-		return fakeglue.Text("file:"+filepath.Join(w.dir, dir), columns...)
-	}
-	sold := func(dir string) fakeglue.Storage { return text(dir, "id int", "price decimal(10,2)") }
-	glue := fakeglue.Start(t,
-		fakeglue.Table{Name: "dirty", StorageDescriptor: text("dirty", "id int", "s string", "v int", "price decimal(10,2)", "d date")},
-		fakeglue.Table{Name: "sold", StorageDescriptor: sold("sales"), PartitionKeys: []fakeglue.Column{{Name: "shop", Type: "string"}}, Partitions: []fakeglue.Partition{
-			{Values: []string{"a/b"}, StorageDescriptor: sold("sales/day=9")}, {Values: []string{"c"}, StorageDescriptor: sold("else where/x")},
-		}})
-	suite.MountWith(t, mountproc.Options{Source: w.dir, Flags: []string{"--catalog", "glue://", "--metastore-listen", w.port}, Env: glue.Env()})
-	for query, want := range map[string][][]string{
-		bothEngines[0]: sparkRows(t, w.direct, bothEngines[0]),
-		"select shop, price from sold order by 1":   {{"a/b", "999.00"}, {"c", "4.40"}},
-		"select id from sold where shop = 'a/b'":    {{"9"}},
-		"select max(id) from sold where shop > 'x'": {{duck.Null}},
-	} {
-		wantRows(t, "Spark: "+query, sparkRows(t, w.through, query), want)
-		wantRows(t, "Trino: "+query, engine.query(t, inCatalog("through", query)), want)
-	}
-	wantRows(t, "Trino's tables", engine.query(t, `show tables from through."default"`), [][]string{{"dirty"}, {"sold"}})
-	if tables := sparkRows(t, w.through, "show tables"); len(tables) != 2 || !slices.Contains(glue.Filters(), "shop = 'a/b'") {
-		t.Errorf("Spark's tables are %q, and Glue's filters %q", tables, glue.Filters())
+// Spark's jars have no S3 client.
+func testCatalogOnEndpoint(t *testing.T, w *warehouse, engine trino) {
+	for _, scheme := range []string{"s3", "s3a"} {
+		server := suite.Serve(t, mountproc.Options{Source: w.dir, Flags: []string{"--catalog", w.uri, "--metastore-listen", "0", "--metastore-locations", scheme}})
+		engine.useEndpoint(t, scheme, server, `"hive.metastore.uri" = `+duck.Quote(server.Status().Catalog.Metastore.URL))
+		for _, query := range []string{bothEngines[0], salesByDay} {
+			wantRows(t, query, engine.query(t, inCatalog(scheme, query)), w.answers[query])
+		}
+		rig.WantMatch(t, "Trino's files", engine.query(t, inCatalog(scheme, `select min("$path") from sales`))[0][0], "^"+scheme+"://.*@tables")
 	}
 }

@@ -130,13 +130,17 @@ func TestRcloneCopiesFromTheEndpoint(t *testing.T) {
 	}
 }
 
-func testTrinoEndpoint(t *testing.T, engine trino) {
-	server := suite.Serve(t, endpointStore(t).Options())
-	properties := `"hive.metastore" = 'file', "hive.security" = 'allow-all', "hive.metastore.catalog.dir" = ` + duck.Quote("file://"+t.TempDir())
+// useEndpoint makes a catalog with some properties, and those that the endpoint says to paste.
+func (s trino) useEndpoint(t *testing.T, catalog string, server *rig.Server, properties string) {
 	for _, line := range regexp.MustCompile(`(?m)^  ([\w.-]+)=(.+)$`).FindAllStringSubmatch(server.Settings, -1) {
 		properties += fmt.Sprintf(", %q = %s", line[1], duck.Quote(line[2]))
 	}
-	engine.query(t, "create catalog served using hive with ("+properties+")")
+	s.query(t, "create catalog "+catalog+" using hive with ("+properties+")")
+}
+
+func testTrinoEndpoint(t *testing.T, engine trino) {
+	server := suite.Serve(t, endpointStore(t).Options())
+	engine.useEndpoint(t, "served", server, `"hive.metastore" = 'file', "hive.security" = 'allow-all', "hive.metastore.catalog.dir" = `+duck.Quote("file://"+t.TempDir()))
 	engine.query(t, `create schema served."default"`)
 	// The statements of ddl name no catalog.
 	inCatalog := strings.NewReplacer(`TABLE "default"`, `TABLE served."default"`, "CALL system", "CALL served.system")
