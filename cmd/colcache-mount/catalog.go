@@ -19,6 +19,7 @@ import (
 	"github.com/colcache/colcache/internal/catalog"
 	"github.com/colcache/colcache/internal/catalog/glue"
 	"github.com/colcache/colcache/internal/catalog/listener"
+	"github.com/colcache/colcache/internal/view"
 	"github.com/colcache/colcache/internal/view/dirtree"
 	"github.com/colcache/colcache/internal/view/laketree"
 )
@@ -61,7 +62,7 @@ func catalogAt(ctx context.Context, s *config.Settings, session *objstore.Sessio
 }
 
 // catalogIndex is nil without a catalog.
-func catalogIndex(life context.Context, p parts, s *config.Settings) *catalog.Index {
+func catalogIndex(b *view.Backing, p parts, s *config.Settings) *catalog.Index {
 	if p.catalog == nil {
 		return nil
 	}
@@ -69,7 +70,7 @@ func catalogIndex(life context.Context, p parts, s *config.Settings) *catalog.In
 	if p.local {
 		root = "file://" + root
 	}
-	index := catalog.NewIndex(life, p.catalog, catalog.Root(root), viewTTL(s))
+	index := catalog.NewIndex(b.Life, p.catalog, catalog.Root(root), catalog.NewNotes(b.Types, b.Source.ID()), viewTTL(s))
 	index.Zone = s.EngineTimezone
 	return index
 }
@@ -134,6 +135,8 @@ func (v *service) catalogStatus() *report.Catalog {
 		if status.Error, scan = err.Error(), v.Catalog.Held(); scan == nil {
 			return status
 		}
+	} else if scan.Failure != nil {
+		status.Error = scan.Failure.Error()
 	}
 	for _, table := range scan.Tables {
 		_, refusal := table.Definition()

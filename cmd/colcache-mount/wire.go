@@ -136,7 +136,6 @@ func runTiers(p parts, s *config.Settings, keeper *policy.Keeper, log *slog.Logg
 func newBacking(life context.Context, p parts, s *config.Settings, rules *rules, log *slog.Logger) *view.Backing {
 	b := &view.Backing{Life: life, Started: time.Now(), SourceName: p.name, Problems: view.NewProblems(log), Log: log, MinFileSize: int64(s.MinFileSize)}
 	b.Overdraft = semaphore.NewWeighted(1)
-	b.Catalog = catalogIndex(life, p, s)
 	b.Usage = usage.New()
 	buckets, _ := p.store.(*objstore.Buckets)
 	b.Source = source.New(b.Usage.Metered(p.store), source.Options{
@@ -161,6 +160,7 @@ func newBacking(life context.Context, p parts, s *config.Settings, rules *rules,
 	b.Types = table.NewKeeper(life, &table.Sampler{Source: b.Source, Columnizer: b.Columnizer, Scopes: rules.scopes.Load}, home, p.disks, viewTTL(s), log)
 	b.Types.Unstored = func(dir string, err error) { _ = b.Problems.Note(dir, err) }
 	b.Described = described.NewKeeper(life, b.Types, share(s.MemoryLimit, lakePercent))
+	b.Catalog = catalogIndex(b, p, s)
 	return b
 }
 

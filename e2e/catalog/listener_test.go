@@ -68,6 +68,7 @@ func TestListenerPassesOnWhatItCannotReproduce(t *testing.T) {
 		"partition projection": {Name: "projected", StorageDescriptor: text("t"), PartitionKeys: keys, Parameters: map[string]string{"projection.enabled": "true", "projection.p.range": "1,9"}},
 		"com.example.Odd":      {Name: "mixed", StorageDescriptor: text("t"), PartitionKeys: keys, Partitions: []fakeglue.Partition{{Values: []string{"1"}, StorageDescriptor: odd}}},
 		"subdirectory":         {Name: "deep", StorageDescriptor: text("deep")},
+		"for a pattern":        {Name: "starred", StorageDescriptor: text("t/a*")},
 		"outranks":             {Name: "ruled", StorageDescriptor: text("ruled")},
 	}
 	glue := fakeglue.Start(t, fakeglue.Table{Name: "t", StorageDescriptor: text("t")})

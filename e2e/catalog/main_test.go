@@ -9,6 +9,7 @@ import (
 
 	"github.com/colcache/colcache/e2e/internal/rig"
 	"github.com/colcache/colcache/internal/catalog"
+	"github.com/colcache/colcache/internal/catalog/wire"
 	"github.com/colcache/colcache/internal/testkit/duck"
 	"github.com/colcache/colcache/internal/testkit/fakeglue"
 	"github.com/colcache/colcache/internal/testkit/mountproc"
@@ -45,4 +46,21 @@ func wantSoon(t *testing.T, node *rig.Node, dir, columns, want string) {
 	if !rig.Poll(rig.Patience/9, rig.Patience/2000, func() bool { got, err = rowsIn(node, dir, columns); return got == want }) {
 		t.Errorf("%s of %s: got %s and %v, want %s", columns, dir, got, err, want)
 	}
+}
+
+// askOnce makes a call about a table as Trino does, on a connection of its own.
+func askOnce(t *testing.T, url, method, table string) wire.Struct {
+	t.Helper()
+	reply, err := client(t, url).Ask(t.Context(), method, wire.String(fakeglue.Database), wire.String(table))
+	rig.Check(t, err)
+	return reply
+}
+
+func storageOf(reply wire.Struct) catalog.Storage { return catalog.TableOf(reply.Struct(0)).Storage }
+
+func partitionsOf(reply wire.Struct) (partitions []catalog.Partition) {
+	for _, raw := range wire.Items[wire.Struct](reply, 0) {
+		partitions = append(partitions, catalog.PartitionOf(raw))
+	}
+	return partitions
 }

@@ -60,3 +60,22 @@ func TestDefinitionsAreRules(t *testing.T) {
 	glue.SetDown(false)
 	wantSoon(t, node, table, "count(*)", "[[4]]")
 }
+
+func TestACatalogsFaultsSpareOtherTables(t *testing.T) {
+	t.Parallel()
+	dir := rig.Dir(t, map[string]string{"plain/a.csv": "n\n5\n", "later/a.csv": "n\n6\n", "denied/p=1/a.csv": "1\n"})
+	glue := fakeglue.Start(t, fakeglue.Table{
+		Name: "denied", StorageDescriptor: fakeglue.Text("file:"+dir+"/denied", "n int"), PartitionKeys: []fakeglue.Column{{Name: "p", Type: "int"}}, Denied: true,
+	})
+	node := suite.MountWith(t, withGlue(mountproc.Options{Source: dir}, glue))
+	wantSoon(t, node, node.Path("@tables/plain/current"), "n", "[[5]]")
+	if got, err := rowsIn(node, node.Path("@tables/denied/current"), "n"); err == nil {
+		t.Errorf("a table whose partitions are denied gives %s", got)
+	}
+
+	defer glue.Silence()()
+	rig.Eventually(t, "the silence shows", func() bool {
+		wantSoon(t, node, node.Path("@tables/later/current"), "n", "[[6]]")
+		return node.Status().Catalog.Error == "it is slow to answer"
+	})
+}

@@ -39,6 +39,9 @@ type Table struct {
 	once    sync.Once // sets own and refusal
 	own     *Definition
 	refusal error
+
+	mu       sync.Mutex // guards variants
+	variants []variant
 }
 
 // Partition has one value for each of its table's keys.

@@ -17,7 +17,9 @@ const idLength = 16
 // Definition is how some of a table's files are read.
 type Definition struct {
 	Table Name
-	Rule  schema.Rule
+	// Location is its table's, as a hint.
+	Location string
+	Rule     schema.Rule
 	// ID is the same wherever the rule is.
 	ID    string
 	facts serde.Definition
@@ -27,15 +29,15 @@ type Definition struct {
 func (d *Definition) In(zone string) (*Definition, error) {
 	facts := d.facts
 	facts.TimeZone = zone
-	return newDefinition(d.Table, facts)
+	return newDefinition(d.Table, d.Location, facts)
 }
 
-func newDefinition(table Name, facts serde.Definition) (*Definition, error) {
+func newDefinition(table Name, location string, facts serde.Definition) (*Definition, error) {
 	rule, err := serde.Rule(facts)
 	if err != nil {
 		return nil, err
 	}
-	return &Definition{table, rule, digest.OfJSON(rule)[:idLength], facts}, nil
+	return &Definition{table, location, rule, digest.OfJSON(rule)[:idLength], facts}, nil
 }
 
 // Definition is that of the table's own storage, or else says why colcache cannot give the same rows as Hive.
@@ -68,11 +70,23 @@ func (t *Table) isPlain() error {
 	return nil
 }
 
+// variant is a way in which some of a table's partitions are stored. There are few, however many the partitions.
+type variant struct {
+	Storage
+	*Definition
+}
+
 // DefinitionOf is Definition for a partition, which keeps the columns and the SerDe that its table had when it was added.
 func (t *Table) DefinitionOf(p Partition) (*Definition, error) {
 	own, err := t.Definition()
 	if err != nil || p.Storage.ReadsAs(t.Storage) {
 		return own, err
+	}
+	const heldVariants = 32
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if i := slices.IndexFunc(t.variants, func(v variant) bool { return v.ReadsAs(p.Storage) }); i >= 0 {
+		return t.variants[i].Definition, nil
 	}
 	s := p.Storage
 	// Hive matches columns by their places, and engines match those of Parquet by their names.
@@ -85,6 +99,7 @@ func (t *Table) DefinitionOf(p Partition) (*Definition, error) {
 	if own, err = t.define(s); err != nil {
 		return nil, fmt.Errorf("partition %q: %w", p.Values, err)
 	}
+	t.variants = append(t.variants[max(0, len(t.variants)-heldVariants+1):], variant{p.Storage, own})
 	return own, nil
 }
 
@@ -96,5 +111,5 @@ func (t *Table) define(s Storage) (*Definition, error) {
 	for _, column := range s.Columns {
 		facts.Columns = append(facts.Columns, serde.Column(column))
 	}
-	return newDefinition(t.Name, facts)
+	return newDefinition(t.Name, t.Storage.Location, facts)
 }

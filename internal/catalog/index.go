@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/expirable"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/colcache/colcache/internal/base/flight"
@@ -21,38 +20,38 @@ import (
 const (
 	heldTables    = 4096
 	heldPlaces    = 200_000
-	troubleTime   = time.Hour
 	parallelCalls = 4
 	// A catalog is left alone for restFactor times as long as it took to read all of it.
 	restFactor = 10
-	// quickScan is the longest reading that a caller waits for, when there is an older one.
-	quickScan = time.Second
+	// Where there is an older reading, a caller waits for a new one if that took quickScan at most, and for scanPatience at most.
+	quickScan, scanPatience = time.Second, 3 * time.Second
+	// tableTime is for one table's definition, which a reader of files is waiting for.
+	tableTime = 30 * time.Second
 )
 
 // Index finds the tables that lie in SOURCE. It is safe for concurrent use.
 type Index struct {
 	Catalog Catalog
 	Root    Root
+	Notes   Notes
 	// Zone is the one in which Spark and Hive run, or "" if that is not known. It is set before the first call.
-	Zone     string
-	ttl      time.Duration
-	scans    *fresh.Cache[struct{}, *Scan]
-	tables   *fresh.Cache[Name, *Table] // nil for one that is gone
-	places   *fresh.Cache[Name, *Places]
-	pinned   *weighted.Cache[Pin, *Definition]
-	pinning  flight.Group[Pin, *Definition]
-	troubles *expirable.LRU[Name, error]
+	Zone    string
+	ttl     time.Duration
+	scans   *fresh.Cache[struct{}, *Scan]
+	tables  *fresh.Cache[Name, *Table] // nil for one that is gone
+	places  *fresh.Cache[Name, *Places]
+	pinned  *weighted.Cache[Pin, *Definition]
+	pinning flight.Group[Pin, *Definition]
 }
 
 // NewIndex sends nothing. A definition that it gives is at most ttl old.
-func NewIndex(life context.Context, catalog Catalog, root Root, ttl time.Duration) *Index {
+func NewIndex(life context.Context, catalog Catalog, root Root, notes Notes, ttl time.Duration) *Index {
 	return &Index{
-		Catalog: catalog, Root: root, ttl: ttl,
-		scans:    fresh.New[struct{}](life, ttl, 1, func(*Scan) int64 { return 1 }),
-		tables:   fresh.New[Name](life, ttl, heldTables, func(*Table) int64 { return 1 }),
-		places:   fresh.New[Name](life, ttl, heldPlaces, func(p *Places) int64 { return min(int64(len(p.All))+1, heldPlaces) }),
-		pinned:   weighted.New[Pin](heldTables, func(*Definition) int64 { return 1 }),
-		troubles: expirable.NewLRU[Name, error](heldTables, nil, troubleTime),
+		Catalog: catalog, Root: root, Notes: notes, ttl: ttl,
+		scans:  fresh.New[struct{}](life, ttl, 1, func(*Scan) int64 { return 1 }),
+		tables: fresh.New[Name](life, ttl, heldTables, func(*Table) int64 { return 1 }),
+		places: fresh.New[Name](life, ttl, heldPlaces, func(p *Places) int64 { return min(int64(len(p.All))+1, heldPlaces) }),
+		pinned: weighted.New[Pin](heldTables, func(*Definition) int64 { return 1 }),
 	}
 }
 
@@ -68,10 +67,12 @@ type Owner struct {
 type Scan struct {
 	Tables []*Table
 	// Apart has each table's partitions that lie outside its directory, or are stored in another way.
-	Apart  map[Name][]Partition
-	owners map[string][]Owner
-	ended  time.Time
-	took   time.Duration
+	Apart map[Name][]Partition
+	// Failure says why there is no later scan.
+	Failure error
+	owners  map[string][]Owner
+	ended   time.Time
+	took    time.Duration
 }
 
 // AsOf implements fresh.Dated.
@@ -80,7 +81,7 @@ func (s *Scan) AsOf() time.Time { return s.ended }
 // Table is Catalog.Table, within the TTL.
 func (x *Index) Table(ctx context.Context, name Name) (*Table, error) {
 	load := func(ctx context.Context) (*Table, error) {
-		table, err := x.Catalog.Table(ctx, name)
+		table, err := x.askFor(ctx, name)
 		if errors.Is(err, ErrNoTable) {
 			return nil, nil
 		}
@@ -92,6 +93,12 @@ func (x *Index) Table(ctx context.Context, name Name) (*Table, error) {
 		err = fmt.Errorf("%q: %w", name, ErrNoTable)
 	}
 	return table, err
+}
+
+func (x *Index) askFor(ctx context.Context, name Name) (*Table, error) {
+	ctx, cancel := context.WithTimeout(ctx, tableTime)
+	defer cancel()
+	return x.Catalog.Table(ctx, name)
 }
 
 // Saw keeps a definition that the catalog has just given.
@@ -134,26 +141,38 @@ func (x *Index) Held() *Scan {
 	return scan
 }
 
-// Scan is within the TTL for a small catalog. A large one is read less often, and in the background.
+// Scan is within the TTL for a small catalog. A large one, or one that has fallen silent, is read less often, and in the background.
 func (x *Index) Scan(ctx context.Context) (*Scan, error) {
-	held, age := x.Held(), x.ttl
-	if held != nil {
-		age = x.rest(held.took)
-	}
-	if held == nil || held.took <= quickScan {
-		return x.scans.Since(ctx, struct{}{}, time.Now().Add(-age), x.scan)
-	}
-	if time.Since(held.ended) > age {
+	held := x.Held()
+	switch {
+	case held == nil:
+		return x.scans.Get(ctx, struct{}{}, x.scan)
+	case held.took <= quickScan:
+		patient, cancel := context.WithTimeout(ctx, scanPatience)
+		defer cancel()
+		scan, err := x.scans.Get(patient, struct{}{}, x.scan)
+		if err != nil && patient.Err() != nil && ctx.Err() == nil {
+			scan, err = held.after(errors.New("it is slow to answer")), nil
+			x.scans.Set(struct{}{}, scan, held.ended.Add(1))
+		}
+		return scan, err
+	case time.Since(held.ended) > x.rest(held.took):
 		x.scans.RenewWithin(struct{}{}, x.ttl, func(ctx context.Context) (*Scan, error) {
 			scan, err := x.scan(ctx)
-			if err != nil { // to be tried again after another rest
-				again := *held
-				again.ended, scan = time.Now(), &again
+			if err != nil {
+				scan = held.after(err)
 			}
 			return scan, nil
 		})
 	}
 	return held, nil
+}
+
+// after is the scan as it stands in for one that failed, until another rest is over.
+func (s *Scan) after(failure error) *Scan {
+	again := *s
+	again.Failure, again.ended, again.took = failure, time.Now(), max(s.took, scanPatience)
+	return &again
 }
 
 func (x *Index) scan(ctx context.Context) (*Scan, error) {
@@ -167,14 +186,10 @@ func (x *Index) scan(ctx context.Context) (*Scan, error) {
 	work, ctx := errgroup.WithContext(ctx)
 	work.SetLimit(parallelCalls)
 	for i, table := range tables {
-		if _, inside := x.Root.Dir(table.Storage.Location); inside && len(table.PartitionKeys) > 0 {
-			work.Go(func() (err error) {
-				if apart[i], err = x.PartitionsApart(ctx, table); errors.Is(err, ErrNoTable) {
-					return nil
-				}
-				return err
-			})
-		}
+		work.Go(func() (err error) {
+			apart[i], err = x.partitionsApart(ctx, table, began)
+			return err
+		})
 	}
 	if err := work.Wait(); err != nil {
 		return nil, err
@@ -195,13 +210,26 @@ func (x *Index) scan(ctx context.Context) (*Scan, error) {
 	return scan, nil
 }
 
-// PartitionsApart asks for those that lie outside their table's directory, or are stored in another way.
-func (x *Index) PartitionsApart(ctx context.Context, table *Table) ([]Partition, error) {
-	partitions, err := x.Catalog.Partitions(ctx, table.Name)
-	return slices.Clone(slices.DeleteFunc(partitions, func(p Partition) bool {
-		_, below := Root(table.Storage.Location).Dir(p.Storage.Location)
-		return below && p.Storage.ReadsAs(table.Storage)
-	})), err
+// partitionsApart asks only about a table that colcache reads. One that the catalog cannot or will not give fails alone, when it is read.
+func (x *Index) partitionsApart(ctx context.Context, table *Table, since time.Time) ([]Partition, error) {
+	if _, inside := x.Root.Dir(table.Storage.Location); !inside || len(table.PartitionKeys) == 0 {
+		return nil, nil
+	}
+	if _, refusal := table.Definition(); refusal != nil {
+		return nil, nil
+	}
+	places, err := x.PlacesSince(ctx, table, since)
+	switch {
+	case err == nil:
+		return places.apart, nil
+	case errors.Is(err, ErrNoTable):
+		return nil, nil
+	case !errors.As(err, new(*Exception)):
+		return nil, err
+	case x.Held() != nil:
+		return x.Held().Apart[table.Name], nil
+	}
+	return nil, nil
 }
 
 // ReadsAs reports whether two differ in nothing but their locations.

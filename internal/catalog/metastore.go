@@ -32,9 +32,9 @@ type Caller interface {
 // Metastore is the Catalog of whatever answers those calls.
 type Metastore struct{ Caller }
 
-// Exception is one that a call declares.
+// Exception is a catalog's own answer that a call has failed.
 type Exception struct {
-	// Field says which of them it is.
+	// Field says which it is of those that the call declares, or is 0.
 	Field   int16
 	Message string
 }
@@ -171,9 +171,12 @@ func storageOf(s wire.Struct) Storage {
 	}
 }
 
-func columnsOf(s wire.Struct, id int16) (columns []Column) {
-	for _, column := range wire.Items[wire.Struct](s, id) {
-		columns = append(columns, Column{column.Text(1), column.Text(2)})
+func columnsOf(s wire.Struct, id int16) []Column {
+	items := wire.Get[wire.List](s, id).Items
+	columns := make([]Column, len(items))
+	for i, item := range items {
+		column, _ := item.(wire.Struct)
+		columns[i] = Column{column.Text(1), column.Text(2)}
 	}
 	return columns
 }

@@ -71,7 +71,7 @@ func (x *Index) Pinned(ctx context.Context, pin Pin) (*Definition, error) {
 }
 
 func (x *Index) search(ctx context.Context, pin Pin) (*Definition, error) {
-	table, err := x.Catalog.Table(ctx, pin.Table)
+	table, err := x.askFor(ctx, pin.Table)
 	if err != nil {
 		return nil, err
 	}
@@ -97,13 +97,4 @@ func (x *Index) search(ctx context.Context, pin Pin) (*Definition, error) {
 		}
 	}
 	return nil, ErrRedefined
-}
-
-// Trouble notes that a table's files cannot be read as Hive reads them, so that it is passed on for a while.
-func (x *Index) Trouble(name Name, cause error) { x.troubles.Add(name, cause) }
-
-// Troubled gives what Trouble has noted, or nil.
-func (x *Index) Troubled(name Name) error {
-	cause, _ := x.troubles.Get(name)
-	return cause
 }

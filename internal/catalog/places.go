@@ -18,8 +18,10 @@ type Place struct {
 
 // Places are all the partitions of a table at one time.
 type Places struct {
-	All   []Place
-	table string // its definition's ID
+	All []Place
+	// apart lie outside their table's directory, or are stored in another way.
+	apart []Partition
+	table string // its definition's ID, and its location
 	ended time.Time
 	took  time.Duration
 }
@@ -40,29 +42,32 @@ func (x *Index) PlaceOf(table *Table, p Partition) Place {
 // Places gives the partitions of a table that has a Definition. They are as old as the TTL, or as
 // the rest that a table of many is given.
 func (x *Index) Places(ctx context.Context, table *Table) (*Places, error) {
+	age := x.ttl
+	if held, ok := x.places.Held(table.Name); ok {
+		age = x.rest(held.took)
+	}
+	return x.PlacesSince(ctx, table, time.Now().Add(-age))
+}
+
+// PlacesSince is Places as of some time or later.
+func (x *Index) PlacesSince(ctx context.Context, table *Table, since time.Time) (*Places, error) {
 	own, err := table.Definition()
 	if err != nil {
 		return nil, err
 	}
-	since := time.Now().Add(-x.ttl)
-	if held, ok := x.places.Held(table.Name); ok && held.table != own.ID {
+	of := own.ID + table.Storage.Location
+	if held, ok := x.places.Held(table.Name); ok && held.table != of {
 		x.places.Forget(table.Name)
-	} else if ok {
-		since = time.Now().Add(-x.rest(held.took))
 	}
 	return x.places.Since(ctx, table.Name, since, func(ctx context.Context) (*Places, error) {
 		began := time.Now()
 		partitions, err := x.Catalog.Partitions(ctx, table.Name)
-		places := &Places{All: make([]Place, len(partitions)), table: own.ID, ended: time.Now(), took: time.Since(began)}
-		distinct := map[string]*Definition{own.ID: own}
-		for i, partition := range partitions {
-			place := x.PlaceOf(table, partition)
-			if d := place.Definition; d != nil && distinct[d.ID] == nil {
-				distinct[d.ID] = d
-			} else if d != nil {
-				place.Definition = distinct[d.ID]
+		places := &Places{All: make([]Place, len(partitions)), table: of, ended: time.Now(), took: time.Since(began)}
+		for i, p := range partitions {
+			places.All[i] = x.PlaceOf(table, p)
+			if _, below := Root(table.Storage.Location).Dir(p.Storage.Location); !below || !p.Storage.ReadsAs(table.Storage) {
+				places.apart = append(places.apart, p)
 			}
-			places.All[i] = place
 		}
 		return places, err
 	})

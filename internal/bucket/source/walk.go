@@ -1,6 +1,9 @@
 package source
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 const (
 	// walkPause is the longest time between two listings of one walk.
@@ -63,6 +66,20 @@ func (t *tree) mayWalk(dir string) {
 	defer t.mu.Unlock()
 	if !t.walks.Contains(dir) && (dir != "" || t.buckets == nil) {
 		t.walks.Add(dir, &walk{steps: flatSteps - 2, active: now, alive: now})
+	}
+}
+
+// Approach says that dir is about to be listed by one who knows of it from elsewhere, and may go on
+// to other directories below top. That is a walk too, though nothing above dir is listed.
+func (b *Bucket) Approach(top, dir string) {
+	t := b.tree
+	now := t.now()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for above := parentOf(dir); above != "" && strings.HasPrefix(above+"/", prefixOf(top)); above = parentOf(above) {
+		if w, ok := t.walks.Get(above); !ok || now.Sub(w.alive) > walkMemory {
+			t.walks.Add(above, &walk{active: now, alive: now})
+		}
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	api "github.com/aws/aws-sdk-go-v2/service/glue"
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
+	"github.com/aws/smithy-go"
 
 	"github.com/colcache/colcache/internal/catalog"
 	"github.com/colcache/colcache/internal/catalog/wire"
@@ -104,10 +105,18 @@ func (c *Client) Call(ctx context.Context, name string, args wire.Struct) (wire.
 		result = wire.Texts(nil)
 	case isMissing:
 		return wire.Struct{wire.F(m.missing, wire.Fields(wire.String(missing.ErrorMessage())))}, nil
+	case isDenial(err):
+		return nil, &catalog.Exception{Message: err.Error()}
 	case err != nil:
 		return nil, err
 	}
 	return wire.Struct{}.With(wire.F(0, result)), nil
+}
+
+// isDenial goes by the code, since few of Glue's calls declare this fault.
+func isDenial(err error) bool {
+	fault, ok := errors.AsType[smithy.APIError](err)
+	return ok && fault.ErrorCode() == "AccessDeniedException"
 }
 
 var catalogPrefix = regexp.MustCompile(`^@[^#]*#!?`)

@@ -30,7 +30,7 @@ func reads(method string) bool {
 func (c *client) permit(ctx context.Context, call wire.Message) error {
 	switch {
 	case specCalls.MatchString(call.Name):
-	case reads(call.Name):
+	case reads(call.Name), c.readers.allows(call):
 		return nil
 	case !c.AllowWrite:
 		return fmt.Errorf("%s would change the catalog, which needs --allow-write", call.Name)

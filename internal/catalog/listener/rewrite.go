@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/colcache/colcache/internal/base/digest"
+	"github.com/colcache/colcache/internal/base/fresh"
 	"github.com/colcache/colcache/internal/base/report"
 	"github.com/colcache/colcache/internal/catalog"
 	"github.com/colcache/colcache/internal/catalog/wire"
@@ -20,13 +22,18 @@ const (
 	parquetPackage = "org.apache.hadoop.hive.ql.io.parquet."
 	// longestPin leaves room in a file's name for the word after it.
 	longestPin = 230
+	// markProperty is a SerDe's, by which a copy of a changed definition is known when it comes back.
+	markProperty = "colcache.definition"
+	textKeys     = `skip\..*|(serialization|avro|textinputformat)\..*|.*\.delim`
 )
 
 var (
 	// untrue are the properties of the files that a table no longer has.
 	untrue = regexp.MustCompile(`(?i)^(totalSize|rawDataSize|numFiles.*|sizeKey|objectCount|averageRecordSize|compressionType|classification|` +
-		`bucketing_version|SORTBUCKETCOLSPREFIX|skip\..*|(serialization|avro|parquet|textinputformat)\..*|.*\.delim|` +
+		`bucketing_version|SORTBUCKETCOLSPREFIX|parquet\..*|` + textKeys + `|` +
 		`spark\.sql\.(statistics\.totalSize|sources\.schema\.(numBuck|bucketCol|numSortCols|sortCol).*))$`)
+	// ofText are those of them that say how the files are read.
+	ofText        = regexp.MustCompile(`(?i)^(` + textKeys + `)$`)
 	timestampType = regexp.MustCompile(`(?i)(^|[<,:])\s*timestamp\s*($|[>,])`)
 
 	errZone = errors.New("for Spark and Hive only: its timestamps depend on their zone; name that with --engine-timezone")
@@ -44,10 +51,10 @@ func (s *Server) plainRefusal(table *catalog.Table, zoned bool) error {
 		return fmt.Errorf("it lies outside SOURCE, in %q", table.Storage.Location)
 	case len(d.Pin().String()) > longestPin:
 		return errors.New("its name is too long")
-	case s.Vet(dir) != nil:
-		return s.Vet(dir)
-	case s.Index.Troubled(table.Name) != nil:
-		return s.Index.Troubled(table.Name)
+	case s.dirRefusal(dir) != nil:
+		return s.dirRefusal(dir)
+	case s.Index.Notes.Troubled(table.Name) != nil:
+		return s.Index.Notes.Troubled(table.Name)
 	case zoned && s.Index.Zone == "" && slices.ContainsFunc(table.Storage.Columns, func(c catalog.Column) bool { return timestampType.MatchString(c.Type) }):
 		return errZone
 	}
@@ -58,28 +65,43 @@ func (s *Server) placeRefusal(place catalog.Place) error {
 	if place.Refusal != nil {
 		return place.Refusal
 	}
-	return s.Vet(place.Dir)
+	return s.dirRefusal(place.Dir)
+}
+
+func (s *Server) dirRefusal(dir string) error {
+	if strings.ContainsAny(dir, `*?[{\`) {
+		return fmt.Errorf("Spark and Hive take its location %q for a pattern, and other engines for a name", dir) //nolint:staticcheck // a proper name
+	}
+	return s.Vet(dir)
 }
 
 // refusal looks at the partitions too, since Spark reads them all in their table's format. It does so
 // once for a definition: one that is added later is judged when it is asked for.
 func (s *Server) refusal(ctx context.Context, table *catalog.Table, zoned bool) (refusal, err error) {
-	if refusal = s.plainRefusal(table, zoned); refusal != nil || len(table.PartitionKeys) == 0 {
+	if refusal = s.plainRefusal(table, zoned); refusal != nil {
+		return refusal, nil
+	}
+	if _, err := s.Index.Notes.Room(ctx, table.Name); err != nil {
+		return nil, err
+	}
+	if refusal = s.Index.Notes.Troubled(table.Name); refusal != nil || len(table.PartitionKeys) == 0 {
 		return refusal, nil
 	}
 	d, _ := table.Definition()
-	load := func(ctx context.Context) (refusal, err error) {
-		places, err := s.Index.Places(ctx, table)
-		for i := 0; err == nil && refusal == nil && i < len(places.All); i++ {
-			refusal = s.placeRefusal(places.All[i])
+	within := func(age time.Duration) fresh.Load[error] {
+		return func(ctx context.Context) (refusal, err error) {
+			places, err := s.Index.PlacesSince(ctx, table, time.Now().Add(-age))
+			for i := 0; err == nil && refusal == nil && i < len(places.All); i++ {
+				refusal = s.placeRefusal(places.All[i])
+			}
+			return refusal, err
 		}
-		return refusal, err
 	}
-	if refusal, err = s.vetted.Get(ctx, d.Pin(), load); refusal != nil {
+	if refusal, err = s.vetted.Get(ctx, d.Pin(), within(vetTime)); refusal != nil {
 		const retryTime = time.Minute
-		return s.vetted.Since(ctx, d.Pin(), time.Now().Add(-retryTime), load)
+		return s.vetted.Since(ctx, d.Pin(), time.Now().Add(-retryTime), within(retryTime))
 	}
-	s.vetted.RenewEarly(d.Pin(), load)
+	s.vetted.RenewEarly(d.Pin(), within(vetTime/2))
 	return nil, err
 }
 
@@ -88,11 +110,20 @@ type rewriting struct {
 	*Server
 	// zoned says that the client takes a text's timestamps for local times, and Parquet's for instants.
 	zoned bool
-	// tables has those whose partitions were met, and nil for one that is passed on.
-	tables map[catalog.Name]*catalog.Table
-	// last is the definition of the partition before, and pin its name.
-	last *catalog.Definition
-	pin  string
+	// These spare each partition what the first one has found.
+	tables   map[catalog.Name]judged
+	forms    map[*catalog.Definition]form
+	isUntrue map[wire.String]bool
+}
+
+func (s *Server) newRewriting(zoned bool) *rewriting {
+	return &rewriting{s, zoned, map[catalog.Name]judged{}, map[*catalog.Definition]form{}, map[wire.String]bool{}}
+}
+
+// judged is a table, with the reason why it is passed on or nil.
+type judged struct {
+	*catalog.Table
+	refusal error
 }
 
 // result finds tables and partitions by their shapes, in whatever a version's calls wrap them.
@@ -132,76 +163,112 @@ func (r *rewriting) table(ctx context.Context, raw wire.Struct) (wire.Struct, er
 	// Spark keeps its lists of a Parquet table's files for as long as the table has one location.
 	word := strconv.FormatInt(time.Now().UnixNano(), 36)
 	if len(table.PartitionKeys) == 0 {
-		var err error
-		if word, err = r.Survey(ctx, dir); err != nil {
+		files, err := r.Survey(ctx, dir)
+		if err != nil {
 			r.passed.Add(table.Name, err)
 			return raw, nil
 		}
 		r.passed.Remove(table.Name)
+		room, err := r.Index.Notes.Room(ctx, table.Name)
+		if err != nil {
+			return nil, err
+		}
+		word = digest.Of(files, fmt.Sprint(room))[:len(word)]
 	}
-	location, err := r.location(dir, d)
-	return r.asParquet(raw, catalog.TableStorage, catalog.TableProperties, location+"."+word), err
+	r.shown.Add(table.Name, struct{}{})
+	return r.asParquet(raw, catalog.TableStorage, catalog.TableProperties, d, dir, "."+word)
 }
 
 func (r *rewriting) partition(ctx context.Context, raw wire.Struct) (wire.Struct, error) {
 	name := catalog.Name{Database: raw.Text(catalog.PartitionDatabase), Table: raw.Text(catalog.PartitionTable)}
 	table, met := r.tables[name]
 	if !met {
-		var refusal, err error
-		if table, err = r.Index.Table(ctx, name); err == nil {
-			refusal, err = r.refusal(ctx, table, r.zoned)
+		var err error
+		if table.Table, err = r.Index.Table(ctx, name); err == nil {
+			table.refusal, err = r.refusal(ctx, table.Table, r.zoned)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if refusal != nil {
-			table = nil
-		}
 		r.tables[name] = table
 	}
-	if table == nil {
-		return raw, nil
+	if table.refusal != nil {
+		return r.asText(raw, table.Table), nil
 	}
-	place := r.Index.PlaceOf(table, catalog.PartitionOf(raw))
+	place := r.Index.PlaceOf(table.Table, catalog.PartitionOf(raw))
 	if refusal := r.placeRefusal(place); refusal != nil {
 		d, _ := table.Definition()
 		r.vetted.Set(d.Pin(), refusal, time.Now())
 		return nil, fmt.Errorf("%q is passed on unchanged from now on, so run the query again: %w", name, refusal)
 	}
-	location, err := r.location(place.Dir, place.Definition)
-	return r.asParquet(raw, catalog.PartitionStorage, catalog.PartitionProperties, location), err
+	return r.asParquet(raw, catalog.PartitionStorage, catalog.PartitionProperties, place.Definition, place.Dir, "")
 }
 
-func (r *rewriting) location(dir string, d *catalog.Definition) (_ string, err error) {
-	if r.last != d {
-		if r.last = d; r.zoned {
-			if d, err = d.In(r.Index.Zone); err != nil {
-				return "", err
-			}
-		}
-		r.Index.Remember(d)
-		r.pin = d.Pin().String()
+// asText is a partition that is passed on. Trino fetches partitions while it scans, and caches tables, so it may
+// still have the table as Parquet, without the properties that say how text is read. Then the partition carries them.
+func (r *rewriting) asText(raw wire.Struct, table *catalog.Table) wire.Struct {
+	d, err := table.Definition()
+	if _, shown := r.shown.Get(table.Name); !shown || err != nil || r.zoned {
+		return raw
 	}
-	return strings.TrimSuffix(r.Tables+"/"+dir, "/") + "/" + r.pin, nil
+	lost := maps.Clone(table.Properties)
+	if maps.DeleteFunc(lost, func(key, _ string) bool { return !ofText.MatchString(key) }); len(lost) == 0 {
+		return raw
+	}
+	storage := raw.Struct(catalog.PartitionStorage)
+	serde := storage.Struct(catalog.StorageSerDe)
+	properties := serde.TextMap(catalog.SerDeProperties)
+	maps.Copy(properties, lost)
+	properties[markProperty] = d.Pin().String()
+	serde = serde.With(wire.F(catalog.SerDeProperties, wire.TextMap(properties)))
+	return raw.With(wire.F(catalog.PartitionStorage, storage.With(wire.F(catalog.StorageSerDe, serde))))
 }
 
-// asParquet marks the SerDe too, so that a copy of the definition is known when it comes back.
-func (r *rewriting) asParquet(raw wire.Struct, storageField, propertiesField int16, location string) wire.Struct {
-	storage, none := raw.Struct(storageField), wire.ListOf([]wire.Struct{})
-	serde := storage.Struct(catalog.StorageSerDe).With(
-		wire.F(catalog.SerDeClass, wire.String(parquetPackage+"serde.ParquetHiveSerDe")),
-		wire.F(catalog.SerDeProperties, wire.TextMap(map[string]string{"serialization.format": "1", "colcache.definition": r.pin})),
-	)
-	storage = storage.With(
-		wire.F(catalog.StorageLocation, wire.String(location)), wire.F(catalog.StorageSerDe, serde),
+// form is what the storage of all that share a definition has in common.
+type form struct {
+	pin    string
+	fields []wire.Field
+}
+
+func (r *rewriting) formOf(plain *catalog.Definition) (_ form, err error) {
+	if known, ok := r.forms[plain]; ok {
+		return known, nil
+	}
+	d := plain
+	if r.zoned {
+		if d, err = d.In(r.Index.Zone); err != nil {
+			return form{}, err
+		}
+	}
+	r.Index.Remember(d)
+	pin := d.Pin().String()
+	serde := wire.Fields(nil, wire.String(parquetPackage+"serde.ParquetHiveSerDe"), wire.TextMap(map[string]string{"serialization.format": "1", markProperty: pin}))
+	r.forms[plain] = form{pin, []wire.Field{
+		wire.F(catalog.StorageSerDe, serde), wire.F(catalog.StorageProperties, wire.TextMap(nil)),
 		wire.F(catalog.StorageInput, wire.String(parquetPackage+"MapredParquetInputFormat")),
 		wire.F(catalog.StorageOutput, wire.String(parquetPackage+"MapredParquetOutputFormat")),
 		wire.F(catalog.StorageCompressed, wire.Bool(false)), wire.F(catalog.StorageBuckets, wire.I32(-1)),
-		wire.F(catalog.StorageBucketColumns, wire.Texts(nil)), wire.F(catalog.StorageOrder, none), wire.F(catalog.StorageProperties, wire.TextMap(nil)),
-	)
-	properties := raw.TextMap(propertiesField)
-	maps.DeleteFunc(properties, func(key, _ string) bool { return untrue.MatchString(key) })
-	return raw.With(wire.F(storageField, storage), wire.F(propertiesField, wire.TextMap(properties)))
+		wire.F(catalog.StorageBucketColumns, wire.Texts(nil)), wire.F(catalog.StorageOrder, wire.ListOf([]wire.Struct{})),
+	}}
+	return r.forms[plain], nil
+}
+
+// asParquet takes a table or a partition, whose files lie in dir. The suffix ends its new location.
+func (r *rewriting) asParquet(raw wire.Struct, storageField, propertiesField int16, d *catalog.Definition, dir, suffix string) (wire.Struct, error) {
+	f, err := r.formOf(d)
+	location := strings.TrimSuffix(r.Tables+"/"+dir, "/") + "/" + f.pin + suffix
+	storage := raw.Struct(storageField).With(f.fields...).With(wire.F(catalog.StorageLocation, wire.String(location)))
+	properties := wire.TextMap(nil)
+	for pair := range slices.Chunk(wire.Get[wire.Map](raw, propertiesField).Items, 2) {
+		key, _ := pair[0].(wire.String)
+		if _, known := r.isUntrue[key]; !known {
+			r.isUntrue[key] = untrue.MatchString(string(key))
+		}
+		if !r.isUntrue[key] {
+			properties.Items = append(properties.Items, pair...)
+		}
+	}
+	return raw.With(wire.F(storageField, storage), wire.F(propertiesField, properties)), err
 }
 
 // Status counts calls.

@@ -28,6 +28,8 @@ const (
 	messageTime    = time.Minute
 	maxConnections = 1024
 	acceptPause    = 100 * time.Millisecond
+	// vetTime is how long a look at all a table's partitions holds.
+	vetTime = time.Hour
 )
 
 // Options are a Server's.
@@ -56,18 +58,22 @@ type Server struct {
 	// vetted has the fault that a table's partitions have, if any.
 	vetted *fresh.Cache[catalog.Pin, error]
 	// passed has what Survey found wrong with a table when it was last asked for.
-	passed          *weighted.Cache[catalog.Name, error]
+	passed *weighted.Cache[catalog.Name, error]
+	// shown has the tables that a client may know as Parquet tables.
+	shown           *weighted.Cache[catalog.Name, struct{}]
+	readers         readers
 	calls, failures atomic.Int64
 }
 
 // Serve takes over the listener.
 func Serve(listener net.Listener, options Options) *Server {
-	const heldTables, vetTime = 4096, time.Hour
+	const heldTables = 4096
 	life, end := flight.NewLife()
 	s := &Server{
 		Options: options, address: listener.Addr().String(), Close: func() { _ = listener.Close(); end() },
 		vetted: fresh.New[catalog.Pin](life, vetTime, heldTables, func(error) int64 { return 1 }),
 		passed: weighted.New[catalog.Name](heldTables, func(error) int64 { return 1 }),
+		shown:  weighted.New[catalog.Name](heldTables, func(struct{}) int64 { return 1 }), readers: newReaders(),
 	}
 	limited := netutil.LimitListener(listener, maxConnections)
 	flight.Go(life, func() {
@@ -157,18 +163,19 @@ func (c *client) answer(ctx context.Context, call wire.Message) (wire.Struct, er
 	}
 	// A metastore gives no partitions, and no error, for a table that was dropped a moment ago.
 	if list, ok := reply.Field(0).(wire.List); ok && len(list.Items) == 0 && strings.HasPrefix(call.Name, "get_partition") && call.Body.Text(2) != "" {
-		if _, err := c.Metastore.Table(ctx, catalog.Name{Database: call.Body.Text(1), Table: call.Body.Text(2)}); err != nil {
+		name := catalog.Name{Database: catalogPrefix.ReplaceAllString(call.Body.Text(1), ""), Table: call.Body.Text(2)}
+		if _, err := c.Metastore.Table(ctx, name); err != nil {
 			return nil, err
 		}
 	}
 	if call.Name == "set_ugi" {
 		c.user = call.Body
 	}
-	r := rewriting{Server: c.Server, zoned: c.zoned(), tables: map[catalog.Name]*catalog.Table{}}
+	c.readers.note(call.Name, reply.Struct(0))
 	if !strings.HasPrefix(call.Name, "get_") || reply.Field(0) == nil {
 		return reply, nil
 	}
-	result, err := r.result(ctx, reply.Field(0))
+	result, err := c.newRewriting(c.zoned()).result(ctx, reply.Field(0))
 	return reply.With(wire.F(0, result)), err
 }
 

@@ -11,12 +11,7 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 )
 
-const (
-	maxDepth = 64
-	// valueCost is about the memory of a value, beside a string's bytes.
-	valueCost  = 32
-	bufferSize = 64 << 10
-)
+const bufferSize = 64 << 10
 
 var (
 	// ErrSASL is the fault of a peer that wants to authenticate.
@@ -67,92 +62,15 @@ func (c *Conn) Receive(ctx context.Context) (m Message, err error) {
 		return m, fmt.Errorf("%w: it is not in Thrift's unframed binary protocol", ErrMalformed)
 	}
 	if m.Name, m.Kind, m.Seq, err = c.protocol.ReadMessageBegin(ctx); err == nil {
-		r := reader{c.protocol, c.limit}
-		m.Body, err = r.fields(ctx, 0)
+		r := reader{TBinaryProtocol: c.protocol, in: c.in, room: c.limit}
+		var body Value
+		body, _, err = r.fields(ctx, nil, 0)
+		m.Body, _ = body.(Struct)
 	}
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.As(err, new(net.Error)) {
 		err = fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
 	return m, err
-}
-
-type reader struct {
-	*thrift.TBinaryProtocol
-	room int
-}
-
-func (r *reader) fields(ctx context.Context, depth int) (Struct, error) {
-	s := Struct{}
-	for {
-		_, kind, id, err := r.ReadFieldBegin(ctx)
-		if err != nil || kind == thrift.STOP {
-			return s, err
-		}
-		value, err := r.value(ctx, kind, depth)
-		if err != nil {
-			return nil, err
-		}
-		s = append(s, Field{id, value})
-	}
-}
-
-// items grows with what arrives, whatever count was announced.
-func (r *reader) items(ctx context.Context, count, depth int, kinds ...thrift.TType) (items []Value, err error) {
-	for i := range count * len(kinds) {
-		item, err := r.value(ctx, kinds[i%len(kinds)], depth)
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	return items, nil
-}
-
-func (r *reader) value(ctx context.Context, kind thrift.TType, depth int) (Value, error) {
-	if r.room -= valueCost; r.room < 0 || depth > maxDepth {
-		return nil, errors.New("it is too large, or nested too deeply")
-	}
-	switch kind {
-	case thrift.BOOL:
-		v, err := r.ReadBool(ctx)
-		return Bool(v), err
-	case thrift.BYTE:
-		v, err := r.ReadByte(ctx)
-		return Byte(v), err
-	case thrift.I16:
-		v, err := r.ReadI16(ctx)
-		return I16(v), err
-	case thrift.I32:
-		v, err := r.ReadI32(ctx)
-		return I32(v), err
-	case thrift.I64:
-		v, err := r.ReadI64(ctx)
-		return I64(v), err
-	case thrift.DOUBLE:
-		v, err := r.ReadDouble(ctx)
-		return Double(v), err
-	case thrift.STRING:
-		v, err := r.ReadString(ctx)
-		r.room -= len(v)
-		return String(v), err
-	case thrift.STRUCT:
-		return r.fields(ctx, depth+1)
-	case thrift.LIST, thrift.SET: // their headers are the same
-		of, count, err := r.ReadListBegin(ctx)
-		if err != nil {
-			return nil, err
-		}
-		items, err := r.items(ctx, count, depth+1, of)
-		return List{of, items, kind == thrift.SET}, err
-	case thrift.MAP:
-		from, to, count, err := r.ReadMapBegin(ctx)
-		if err != nil {
-			return nil, err
-		}
-		items, err := r.items(ctx, count, depth+1, from, to)
-		return Map{from, to, items}, err
-	}
-	return nil, fmt.Errorf("it has a value of the unknown type %d", kind)
 }
 
 // Send writes a message.

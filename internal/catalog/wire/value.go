@@ -8,7 +8,7 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 )
 
-// Value is one of this package's types.
+// Value is one of this package's types. Those of a message share their parts, so none may be changed in place.
 type Value interface{ Type() thrift.TType }
 
 // Thrift's types. A String may hold any bytes.

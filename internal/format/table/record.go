@@ -52,6 +52,15 @@ type Record struct {
 	// Whole has the large sources that are not split, and Unsplit stands for all of them.
 	Whole   map[string]bool `json:"whole,omitempty"`
 	Unsplit bool            `json:"unsplit,omitempty"`
+
+	// Trouble is set only for a catalog's table, whose record has nothing else but its Room.
+	Trouble Trouble `json:"trouble,omitzero"`
+}
+
+// Trouble is a failure to read one of a table's sources as its catalog says.
+type Trouble struct {
+	Cause string    `json:"cause"`
+	At    time.Time `json:"at"`
 }
 
 type laterRoom struct {

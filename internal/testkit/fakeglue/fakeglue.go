@@ -41,6 +41,8 @@ type Table struct {
 	PartitionKeys     []Column
 	Parameters        map[string]string
 	Partitions        []Partition `json:"-"`
+	// Denied keeps its partitions from everyone.
+	Denied bool `json:"-"`
 }
 
 // Partition is Glue's.
@@ -69,7 +71,6 @@ type Server struct {
 	tables    map[string]Table
 	throttled int
 	down      bool
-	filters   []string
 }
 
 // Start serves until the test ends.
@@ -84,8 +85,11 @@ func Start(t testing.TB, tables ...Table) *Server {
 }
 
 // Env points a program at the server.
-func (s *Server) Env() []string {
-	return []string{"AWS_ENDPOINT_URL_GLUE=" + s.URL, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true"}
+func (s *Server) Env() []string { return Env(s.URL) }
+
+// Env points a program at any stand-in for Glue.
+func Env(url string) []string {
+	return []string{"AWS_ENDPOINT_URL_GLUE=" + url, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true"}
 }
 
 func (s *Server) locked(change func()) {
@@ -106,16 +110,16 @@ func (s *Server) Throttle(requests int) { s.locked(func() { s.throttled = reques
 // SetDown makes every request fail.
 func (s *Server) SetDown(down bool) { s.locked(func() { s.down = down }) }
 
-// Filters are the expressions that it has been sent. It applies none.
-func (s *Server) Filters() (filters []string) {
-	s.locked(func() { filters = slices.Clone(s.filters) })
-	return filters
+// Silence keeps every request waiting.
+func (s *Server) Silence() (end func()) {
+	s.mu.Lock()
+	return s.mu.Unlock
 }
 
 type request struct {
-	Name, TableName, NextToken, Expression string
-	PartitionValues                        []string
-	PartitionsToGet                        []struct{ Values []string }
+	Name, TableName, NextToken string
+	PartitionValues            []string
+	PartitionsToGet            []struct{ Values []string }
 }
 
 type reply map[string]any
@@ -159,10 +163,9 @@ func (s *Server) answer(call string, in request) reply {
 	case !exists:
 	case call == "GetTable":
 		return reply{"Table": table}
+	case table.Denied:
+		return fault("AccessDeniedException")
 	case call == "GetPartitions":
-		if in.Expression != "" {
-			s.filters = append(s.filters, in.Expression)
-		}
 		return paged("Partitions", table.Partitions, in.NextToken)
 	case call == "BatchGetPartition":
 		half, wanted := (len(in.PartitionsToGet)+1)/2, map[string]bool{}

@@ -119,6 +119,11 @@ func (m *Metastore) answer(method string, args wire.Struct) wire.Value {
 			}
 		}
 		return wire.ListOf(found)
+	case "open_txns":
+		m.transactions = append(m.transactions, transaction{state: Open})
+		return wire.Fields(wire.ListOf([]wire.I64{wire.I64(firstTransaction + len(m.transactions) - 1)}))
+	case "lock", "commit_txn":
+		return wire.Fields(wire.I64(1))
 	case "get_open_txns":
 		return m.openTransactions()
 	case "get_valid_write_ids":

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strconv"
@@ -24,21 +25,16 @@ import (
 	"github.com/colcache/colcache/internal/view"
 )
 
-// Defined is the Family of a catalog's tables. A shape follows from a definition alone, with no record and no sample.
+// Defined is the Family of a catalog's tables. Its types follow from a definition alone, with no sample.
 type Defined struct {
 	*view.Backing
-	// rooms has the definitions whose parts have outgrown their sizes.
-	rooms *weighted.Cache[string, twin.Room]
-	maps  *weighted.Cache[mapKey, *partitionMap]
+	maps *weighted.Cache[mapKey, *partitionMap]
 }
 
 // NewDefined sends no request.
 func NewDefined(backing *view.Backing) *Defined {
-	const heldRooms, heldMaps = 4096, 8
-	return &Defined{
-		backing, weighted.New[string](heldRooms, func(twin.Room) int64 { return 1 }),
-		weighted.New[mapKey](heldMaps, func(*partitionMap) int64 { return 1 }),
-	}
+	const heldMaps = 8
+	return &Defined{backing, weighted.New[mapKey](heldMaps, func(*partitionMap) int64 { return 1 })}
 }
 
 // splittable is false where the text is changed as it is read.
@@ -70,7 +66,10 @@ func (d *Defined) shape(ctx context.Context, scope table.Scope, look Look) (*def
 		return nil, errors.New("this path comes from --metastore-listen, and needs --catalog here too")
 	case look.Pin != nil:
 		definition, err := d.Catalog.Pinned(ctx, *look.Pin)
-		return &definedShape{Defined: d, Definition: definition, scope: scope, pinned: true}, err
+		if err != nil {
+			return nil, err
+		}
+		return d.shapeOf(ctx, definition, scope, true)
 	case d.Catalog == nil || scope.Rule.Path != "":
 		return nil, ErrOtherFamily
 	}
@@ -78,15 +77,22 @@ func (d *Defined) shape(ctx context.Context, scope table.Scope, look Look) (*def
 	if err != nil {
 		return nil, err
 	}
-	shape := &definedShape{Defined: d, Definition: definition, scope: scope}
-	if owner.Partition != nil || len(owner.Table.PartitionKeys) == 0 {
-		return shape, nil
+	shape, err := d.shapeOf(ctx, definition, scope, false)
+	if err != nil || owner.Partition != nil || len(owner.Table.PartitionKeys) == 0 {
+		return shape, err
 	}
 	if look.Again {
 		d.Catalog.ForgetPlaces(owner.Table.Name)
 	}
 	shape.partitions, err = d.partitionsAt(ctx, owner, scope.Base())
 	return shape, err
+}
+
+// shapeOf is generous with room, since a part that outgrows it fails a query.
+func (d *Defined) shapeOf(ctx context.Context, definition *catalog.Definition, scope table.Scope, pinned bool) (*definedShape, error) {
+	room, err := d.Catalog.Notes.Room(ctx, definition.Table)
+	room = room.Max(twin.RoomFor(len(serde.TablePlan(definition.Rule).Leaves()))).Max(twin.Room{Doublings: 1})
+	return &definedShape{Defined: d, Definition: definition, scope: scope, pinned: pinned, room: room}, err
 }
 
 // owner fails with ErrOtherFamily for a directory of no table that has a definition.
@@ -148,6 +154,15 @@ func (d *Defined) hiveFiles(ctx context.Context, dir string, nested bool) (files
 	if err != nil {
 		return nil, err
 	}
+	if len(listing.Files)+len(listing.Dirs) == 0 {
+		// A location may be one file.
+		entry, err := d.Source.Stat(ctx, dir)
+		if err == nil && !entry.Dir {
+			listing.Files = []objstore.Object{entry.Object}
+		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
 	files = slices.DeleteFunc(slices.Clone(listing.Files), func(file objstore.Object) bool { return !hiveReads(file) })
 	for _, name := range listing.Dirs {
 		if hiveHides(name) {
@@ -174,6 +189,7 @@ type definedShape struct {
 	*catalog.Definition
 	scope  table.Scope
 	pinned bool
+	room   twin.Room
 	// partitions is nil for a directory that is one location.
 	partitions *partitionMap
 }
@@ -198,13 +214,7 @@ func (s *definedShape) Why() (columns []report.Column) {
 	return columns
 }
 
-// room is generous, since no record tells other nodes that a part has outgrown it.
-func (s *definedShape) room() twin.Room {
-	grown, _ := s.rooms.Get(s.Definition.ID)
-	return grown.Max(twin.RoomFor(len(serde.TablePlan(s.Rule).Leaves()))).Max(twin.Room{Doublings: 1})
-}
-
-func (s *definedShape) Declare(text int64) int64 { return s.room().Declare(text, false) }
+func (s *definedShape) Declare(text int64) int64 { return s.room.Declare(text, false) }
 
 func (s *definedShape) Scope() table.Scope { return s.scope }
 
@@ -249,9 +259,12 @@ func (s *definedShape) Files(ctx context.Context, values []string) (string, []ob
 			return "", nil, place.Refusal
 		}
 	}
+	if top, inside := s.Catalog.Root.Dir(s.Location); inside {
+		s.Source.Approach(top, place.Dir)
+	}
 	files, err := s.hiveFiles(ctx, place.Dir, !s.pinned)
 	if errors.Is(err, errNested) {
-		s.Catalog.Trouble(s.Definition.Table, err)
+		s.Catalog.Notes.Trouble(ctx, s.Definition.Table, err)
 		err = fmt.Errorf("%w; %q is passed on unchanged from now on, so run the query again", err, s.Definition.Table)
 	}
 	return place.Dir, files, err

@@ -78,7 +78,7 @@ func newPartitionMap(of *catalog.Table, places []catalog.Place, skipped int) *pa
 
 // definitionOf is that of the nearest location above a source.
 func (m *partitionMap) definitionOf(key string) *catalog.Definition {
-	dir := table.Dir(key)
+	dir := key // a location may be one file
 	for m.byDir[dir] == nil && dir != "" {
 		dir = table.Dir(dir)
 	}

@@ -39,16 +39,15 @@ func (definedPart) Seekable(*twin.Manifest) bool { return false }
 
 func (definedPart) Refuses(err error) bool { return errors.As(err, new(*columnizer.InputError)) }
 
-func (p definedPart) Outgrow(_ context.Context, needs int64) error {
-	p.rooms.Add(p.Definition.ID, p.room().Grow(p.Text(), false, needs))
-	return nil
+func (p definedPart) Outgrow(ctx context.Context, needs int64) error {
+	return p.Catalog.Notes.Enlarge(ctx, p.Definition.Table, p.room.Grow(p.Text(), false, needs))
 }
 
 // Convert leaves a table to the engines if it has a source that they may read, and colcache cannot.
 func (p definedPart) Convert(ctx context.Context, sink twin.Sink, idle func() bool) (*twin.Manifest, error) {
 	manifest, err := p.convert(ctx, origin{}, sink, idle)
 	if p.Refuses(err) || errors.Is(err, columnizer.ErrNoCut) {
-		p.Catalog.Trouble(p.Definition.Table, err)
+		p.Catalog.Notes.Trouble(ctx, p.Definition.Table, err)
 	}
 	return manifest, err
 }

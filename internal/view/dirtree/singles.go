@@ -52,7 +52,10 @@ func (s *Singles) layoutIn(ctx context.Context, dir string) (*layout, error) {
 		return nil, err
 	}
 	scope := table.WholeScope(s.tree.Source.ID(), owner.Dir, twinsRoot)
-	shape := &definedShape{Defined: s.defined, Definition: definition, scope: scope}
+	shape, err := s.defined.shapeOf(ctx, definition, scope, false)
+	if err != nil {
+		return nil, err
+	}
 	return &layout{Tree: s.tree, Shape: shape, mapped: shape, dir: owner.Dir, scope: scope, id: scope.ID + shape.ID()}, nil
 }
 

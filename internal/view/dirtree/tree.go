@@ -107,6 +107,12 @@ func (t *Tree) isDir(ctx context.Context, dir string) bool {
 	return entry.Dir || err != nil && !errors.Is(err, fs.ErrNotExist)
 }
 
+// isLocation is isDir for a catalog's location, which may be one file.
+func (t *Tree) isLocation(ctx context.Context, dir string) bool {
+	_, err := t.Source.Stat(ctx, dir)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 // Lookup never fails for a part's name: the tag has the size, and an outdated one fails when it is read.
 func (t *Tree) Lookup(ctx context.Context, name string) (view.Node, error) {
 	if c, ok := t.parseFile(name); ok {
@@ -114,7 +120,11 @@ func (t *Tree) Lookup(ctx context.Context, name string) (view.Node, error) {
 	}
 	a, ok := t.own(ctx, name)
 	if !ok {
-		return t.lakes.Lookup(ctx, name)
+		node, err := t.lakes.Lookup(ctx, name)
+		if errors.Is(err, fs.ErrNotExist) && t.Catalog != nil && t.isLocation(ctx, strings.TrimPrefix(name, root+"/")) {
+			return t.Dir(name, true), ctx.Err()
+		}
+		return node, err
 	}
 	if !t.exists(ctx, a) {
 		return view.Node{}, fs.ErrNotExist
@@ -133,6 +143,9 @@ func (t *Tree) parseFile(name string) (content, bool) {
 }
 
 func (t *Tree) exists(ctx context.Context, a address) bool {
+	if a.pin != nil {
+		return t.isLocation(ctx, a.dir)
+	}
 	if len(a.levels) == 0 {
 		return t.isDir(ctx, a.dir)
 	}
