@@ -82,7 +82,7 @@ func (s sample) render(layout *Layout) []byte {
 		n := must(layout.ReadRanges(buffer, int64(len(whole)), func(group, column int, p []byte, offset int64) error {
 			if leaf, ok := s.manifest.Filtered(column); ok {
 				if s.filters[[2]int{group, leaf}] == nil {
-					s.filters[[2]int{group, leaf}] = must(layout.Filters(leaf).Filters[group].Make(bytes.NewReader(s.chunks[group][leaf])))
+					s.filters[[2]int{group, leaf}] = must(layout.Filters(leaf).Filters[group].Make(s.chunks[group][leaf]))
 				}
 				copy(p, s.filters[[2]int{group, leaf}][offset:])
 			} else {

@@ -143,7 +143,7 @@ func content(manifest *twin.Manifest, layout *twin.Layout, chunks twin.RangeRead
 		err := chunks(group, leaf, chunk, 0)
 		filters := layout.Filters(leaf).Filters
 		filter := filters[slices.IndexFunc(filters, func(f bloom.Filter) bool { return f.Group == group })]
-		copy(p, must(filter.Make(bytes.NewReader(chunk)))[offset:])
+		copy(p, must(filter.Make(chunk))[offset:])
 		return err
 	}
 	for offset := 0; offset < len(out); offset += oddRead {

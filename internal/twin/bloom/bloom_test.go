@@ -54,7 +54,7 @@ func (w written) chunk(group int) []byte {
 	return w.data[start : start+chunk.TotalCompressedSize]
 }
 
-func (w written) make(f Filter) []byte { return must(f.Make(bytes.NewReader(w.chunk(f.Group)))) }
+func (w written) make(f Filter) []byte { return must(f.Make(w.chunk(f.Group))) }
 
 // holds is the specification's test of a split block filter.
 func holds[T parquet.ColumnTypes](f Filter, made []byte, value T) bool {
@@ -178,12 +178,20 @@ func TestFiltersAreForValuesThatBoundsDoNotFind(t *testing.T) {
 
 func TestAChunkThatIsNotAllThereGivesNoFilter(t *testing.T) {
 	w := write(arrow.Field{Name: "v", Type: text}, series(`"%d"`, scattered)[:2000], parquet.WithDictionaryDefault(false), parquet.WithDataPageSize(1000), parquet.WithBatchSize(100))
-	whole := Plan(w.footer, 0, true).Filters[0]
-	for f := whole; f.compressed > 0; {
-		f.compressed = max(0, f.compressed-97)
-		if _, err := f.Make(bytes.NewReader(w.chunk(0))); err == nil {
-			t.Fatalf("a filter was made from %d of %d bytes", f.compressed, whole.compressed)
+	f, chunk := Plan(w.footer, 0, true).Filters[0], w.chunk(0)
+	for cut := 0; cut < len(chunk); cut += 97 {
+		if _, err := f.Make(chunk[:cut]); err == nil {
+			t.Fatalf("a filter was made from %d of %d bytes", cut, len(chunk))
 		}
+	}
+}
+
+// Some writers put bounds of any length in a page's header.
+func TestLongValuesAreFound(t *testing.T) {
+	long := strings.Repeat("x", 300<<10)
+	w := write(arrow.Field{Name: "v", Type: text}, []string{`"` + long + `"`, `"a"`}, parquet.WithMaxStatsSize(1<<20))
+	if f := Plan(w.footer, 0, true).Filters[0]; !holds(f, w.make(f), parquet.ByteArray(long)) {
+		t.Error("the filter lacks it")
 	}
 }
 

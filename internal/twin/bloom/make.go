@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -30,10 +29,10 @@ var (
 )
 
 // Memory is about what Make takes.
-func (f Filter) Memory() int64 { return f.compressed + f.unpacked + 2*f.bitset }
+func (f Filter) Memory() int64 { return max(f.compressed, f.unpacked) + 2*f.bitset }
 
-// Make gives the filter as Parquet stores it. It reads the chunk with one call, and fails unless it has seen every row.
-func (f Filter) Make(chunk io.ReaderAt) ([]byte, error) {
+// Make gives the filter as Parquet stores it. It fails unless it has seen every row of the chunk.
+func (f Filter) Make(chunk []byte) ([]byte, error) {
 	set := metadata.NewBloomFilter(uint32(f.bitset), maxBitset, memory.DefaultAllocator)
 	defer set.Release()
 	if err := flight.Recovering(func() error { return f.fill(set, chunk) }); err != nil {
@@ -44,8 +43,10 @@ func (f Filter) Make(chunk io.ReaderAt) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func (f Filter) fill(set metadata.BloomFilterBuilder, chunk io.ReaderAt) error {
-	stream, err := parquet.NewReaderProperties(nil).GetStream(chunk, 0, f.compressed)
+func (f Filter) fill(set metadata.BloomFilterBuilder, chunk []byte) error {
+	properties := parquet.NewReaderProperties(nil)
+	properties.BufferedStreamEnabled = true // or it would copy the whole chunk
+	stream, err := properties.GetStream(bytes.NewReader(chunk), 0, int64(len(chunk)))
 	if err != nil {
 		return err
 	}

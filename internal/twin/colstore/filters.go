@@ -43,8 +43,8 @@ func newFilterWork(ctx context.Context, memory int64) *filterWork {
 // filters finds one twin's bloom filters in the nearest tier that has them whole, or makes them from its chunks.
 type filters struct {
 	*Store
-	entry  *Entry
-	chunks func(context.Context) twin.RangeReader
+	entry *Entry
+	chunk func(ctx context.Context, group, leaf int) ([]byte, error)
 }
 
 // filterFile is a bloom.File of one entry.
@@ -56,13 +56,21 @@ type filterFile struct {
 
 // Filtered gives a twin whose chunks are kept elsewhere the filters that its layout declares.
 func (s *Store) Filtered(spec Spec, file *twin.File) *twin.File {
-	return s.withFilters(newEntry(spec, file.Manifest), file)
+	chunks := file.Chunks
+	return filters{s, newEntry(spec, file.Manifest), func(ctx context.Context, group, leaf int) ([]byte, error) {
+		data := make([]byte, file.Manifest.Groups[group].Chunks[leaf].Size)
+		return data, chunks(ctx)(group, leaf, data, 0)
+	}}.addTo(file)
 }
 
 func (s *Store) withFilters(e *Entry, file *twin.File) *twin.File {
-	f := filters{s, e, file.Chunks}
+	return filters{s, e, func(ctx context.Context, group, leaf int) ([]byte, error) { return s.Chunk(ctx, e, group, leaf) }}.addTo(file)
+}
+
+func (f filters) addTo(file *twin.File) *twin.File {
+	e, chunks := f.entry, file.Chunks
 	file.Chunks = func(ctx context.Context) twin.RangeReader {
-		read := f.chunks(ctx)
+		read := chunks(ctx)
 		return func(group, column int, p []byte, offset int64) error {
 			leaf, ok := e.Manifest.Filtered(column)
 			if !ok {
@@ -92,7 +100,7 @@ func (f filters) key(leaf, group int) chunkKey {
 }
 
 func (f filters) get(ctx context.Context, column bloom.Column, group int) ([]byte, error) {
-	if filter, ok := f.Store.chunks.Get(f.key(column.Leaf, group)); ok {
+	if filter, ok := f.chunks.Get(f.key(column.Leaf, group)); ok {
 		return filter, nil
 	}
 	files := f.filesOf(column)
@@ -113,7 +121,7 @@ func (f filters) get(ctx context.Context, column bloom.Column, group int) ([]byt
 	if !f.entry.Small {
 		f.markRead(f.entry, file.name)
 	}
-	f.Store.chunks.Add(f.key(column.Leaf, group), filter)
+	f.chunks.Add(f.key(column.Leaf, group), filter)
 	return filter, nil
 }
 
@@ -216,13 +224,16 @@ func (f filters) makeFile(ctx context.Context, file filterFile) ([][]byte, error
 	work, workCtx := errgroup.WithContext(ctx)
 	work.SetLimit(runtime.GOMAXPROCS(0))
 	for index, filter := range file.File {
-		work.Go(func() (err error) {
+		work.Go(func() error {
 			weight := min(filter.Memory(), f.filtering.mostHashed)
 			if err := f.filtering.hashing.Acquire(workCtx, weight); err != nil {
 				return err
 			}
 			defer f.filtering.hashing.Release(weight)
-			all[index], err = filter.Make(chunkReader{f.chunks(workCtx), filter.Group, file.leaf})
+			chunk, err := f.chunk(workCtx, filter.Group, file.leaf)
+			if err == nil {
+				all[index], err = filter.Make(chunk)
+			}
 			return err
 		})
 	}
@@ -242,7 +253,7 @@ func (f filters) keep(ctx context.Context, file filterFile, data []byte, all [][
 		return
 	}
 	for index, filter := range all {
-		f.Store.chunks.Add(f.key(file.leaf, file.File[index].Group), bytes.Clone(filter))
+		f.chunks.Add(f.key(file.leaf, file.File[index].Group), bytes.Clone(filter))
 	}
 }
 
@@ -252,17 +263,4 @@ func (s *Store) prefetchFilters(ctx context.Context, e *Entry, leaf int) bool {
 	f := filters{Store: s, entry: e}
 	files := f.filesOf(column)
 	return err == nil && len(files) > 0 && f.prefetch(ctx, files[0])
-}
-
-// chunkReader reads within one chunk.
-type chunkReader struct {
-	read          twin.RangeReader
-	group, column int
-}
-
-func (r chunkReader) ReadAt(p []byte, offset int64) (int, error) {
-	if err := r.read(r.group, r.column, p, offset); err != nil {
-		return 0, err
-	}
-	return len(p), nil
 }
