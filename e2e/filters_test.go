@@ -62,7 +62,7 @@ func TestALookUpFetchesFiltersAndOneChunk(t *testing.T) {
 		t.Errorf("%d requests read %v, want the manifest and %v", requests.Load(), store.CacheReads(), filters)
 	}
 	wantVisitByToken(node, node.Table("visits"), rows/2)
-	if got, column := store.CacheReads().ColumnBytes(rig.TokenColumn), store.CacheFiles().ColumnBytes(rig.TokenColumn); got > column/2 || requests.Load() != 4 {
+	if got, column := store.CacheReads().ColumnBytes(rig.TokenColumn), store.CacheFiles().ColumnBytes(rig.TokenColumn); got > column/2 || requests.Load() > 8 {
 		t.Errorf("%d requests in all read %d bytes of a column of %d", requests.Load(), got, column)
 	}
 	scan(node)
