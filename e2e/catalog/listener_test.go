@@ -69,6 +69,7 @@ func TestListenerPassesOnWhatItCannotReproduce(t *testing.T) {
 		"com.example.Odd":      {Name: "mixed", StorageDescriptor: text("t"), PartitionKeys: keys, Partitions: []fakeglue.Partition{{Values: []string{"1"}, StorageDescriptor: odd}}},
 		"subdirectory":         {Name: "deep", StorageDescriptor: text("deep")},
 		"for a pattern":        {Name: "starred", StorageDescriptor: text("t/a*")},
+		"its location":         {Name: "braced", StorageDescriptor: text("t"), PartitionKeys: keys, Partitions: []fakeglue.Partition{{Values: []string{"1"}, StorageDescriptor: text("t/{a,b}")}}},
 		"outranks":             {Name: "ruled", StorageDescriptor: text("ruled")},
 	}
 	glue := fakeglue.Start(t, fakeglue.Table{Name: "t", StorageDescriptor: text("t")})

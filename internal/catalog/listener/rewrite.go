@@ -282,7 +282,9 @@ func (s *Server) PassedOn(table *catalog.Table, apart []catalog.Partition) error
 	for i := 0; i < len(apart) && refusal == nil; i++ {
 		refusal = s.placeRefusal(s.Index.PlaceOf(table, apart[i]))
 	}
-	if refusal == nil {
+	if d, _ := table.Definition(); refusal == nil && len(table.PartitionKeys) > 0 {
+		refusal, _ = s.vetted.Held(d.Pin())
+	} else if refusal == nil {
 		refusal, _ = s.passed.Get(table.Name)
 	}
 	if refusal == nil {

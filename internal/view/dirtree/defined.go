@@ -88,10 +88,13 @@ func (d *Defined) shape(ctx context.Context, scope table.Scope, look Look) (*def
 	return shape, err
 }
 
-// shapeOf is generous with room, since a part that outgrows it fails a query.
+// shapeOf keeps parts near the size of their text, by which engines choose their joins and splits.
 func (d *Defined) shapeOf(ctx context.Context, definition *catalog.Definition, scope table.Scope, pinned bool) (*definedShape, error) {
 	room, err := d.Catalog.Notes.Room(ctx, definition.Table)
-	room = room.Max(twin.RoomFor(len(serde.TablePlan(definition.Rule).Leaves()))).Max(twin.Room{Doublings: 1})
+	room = room.Max(twin.RoomFor(len(serde.TablePlan(definition.Rule).Leaves())))
+	if definition.Rule.SerDe.Format == schema.Avro { // which is compressed whatever its name
+		room = room.Max(twin.Room{Doublings: 1})
+	}
 	return &definedShape{Defined: d, Definition: definition, scope: scope, pinned: pinned, room: room}, err
 }
 
