@@ -117,7 +117,7 @@ func (c sliceTwin) resolve(ctx context.Context) (s slice, err error) {
 	return s, err
 }
 
-func (c sliceTwin) Open(ctx context.Context, _ view.Reader) (view.File, error) {
+func (c sliceTwin) Open(ctx context.Context, reader view.Reader) (view.File, error) {
 	file, err := c.open(ctx)
 	if err != nil && c.dataChanged(ctx, c.known()) {
 		file, err = c.open(ctx)
@@ -136,7 +136,7 @@ func (c sliceTwin) Open(ctx context.Context, _ view.Reader) (view.File, error) {
 			return failure(err)
 		}
 	}
-	return file, nil
+	return reader.Watch(file), nil
 }
 
 func (c sliceTwin) open(ctx context.Context) (*twin.File, error) {
@@ -172,19 +172,23 @@ func (c sliceTwin) Needs() view.Needs {
 func (c sliceTwin) Ahead(view.Content) view.Cost {
 	switch file := c.known(); {
 	case file != nil && file.opened.Load():
-		return view.Nothing
+		return view.Opened
 	case file != nil && file.Slice.Bytes >= c.MinFileSize:
 		return view.Conversion
 	}
 	return view.Small
 }
 
-func (c sliceTwin) Prefetch(ctx context.Context, _ string) error {
+func (c sliceTwin) Prefetch(ctx context.Context, column string) error {
 	s, err := c.resolve(ctx)
-	if err == nil && s.twin == nil {
-		_, err = c.Store.Fill(ctx, s.spec)
+	if err != nil || s.twin != nil {
+		return err
 	}
-	return err
+	e, err := c.Store.AheadOf(column)(ctx, s.spec)
+	if err != nil {
+		return err
+	}
+	return c.Store.Prefetch(ctx, e, column)
 }
 
 func (c sliceTwin) Rows(ctx context.Context) (_ view.Rows, err error) {
