@@ -8,7 +8,13 @@ import (
 	"github.com/colcache/colcache/internal/format/values"
 )
 
-var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPOPCNT
+var (
+	hasAVX2  = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPOPCNT
+	hasVBMI2 = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI2
+)
+
+//go:noescape
+func flattenVBMI2(out *int32, blocks *masks, count int, base int32) int
 
 //go:noescape
 func findMasksAVX2(out *masks, text *byte, blocks int, quote, delimiter byte)
@@ -31,6 +37,9 @@ func flatten(out []int32, blocks []masks, base int32) int {
 		return flattenPortably(out, blocks, base)
 	}
 	_ = out[len(blocks)*blockSize-1]
+	if hasVBMI2 {
+		return flattenVBMI2(&out[0], &blocks[0], len(blocks), base)
+	}
 	return flattenBMI(&out[0], &blocks[0], len(blocks), base)
 }
 

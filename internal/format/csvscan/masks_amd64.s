@@ -103,6 +103,53 @@ sixteen:
 	MOVQ  R8, ret+32(FP)
 	RET
 
+DATA places<>+0(SB)/8, $0x0706050403020100
+DATA places<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+DATA places<>+16(SB)/8, $0x1716151413121110
+DATA places<>+24(SB)/8, $0x1f1e1d1c1b1a1918
+DATA places<>+32(SB)/8, $0x2726252423222120
+DATA places<>+40(SB)/8, $0x2f2e2d2c2b2a2928
+DATA places<>+48(SB)/8, $0x3736353433323130
+DATA places<>+56(SB)/8, $0x3f3e3d3c3b3a3938
+GLOBL places<>(SB), RODATA|NOPTR, $64
+
+// func flattenVBMI2(out *int32, blocks *masks, count int, base int32) int
+TEXT ·flattenVBMI2(SB), NOSPLIT, $0-40
+	MOVQ         out+0(FP), DI
+	MOVQ         blocks+8(FP), SI
+	MOVQ         count+16(FP), CX
+	MOVL         base+24(FP), DX
+	VPBROADCASTD DX, Z3
+	MOVL         $64, DX
+	VPBROADCASTD DX, Z4
+	VMOVDQU8     places<>(SB), Z0
+	XORQ         R8, R8
+
+block:
+	MOVQ          8(SI), AX
+	ORQ           16(SI), AX
+	KMOVQ         AX, K1
+	VPCOMPRESSB.Z Z0, K1, Z1
+	LEAQ          (DI)(R8*4), R9
+	POPCNTQ       AX, AX
+	ADDQ          AX, R8
+
+sixteen:
+	VPMOVZXBD X1, Z2
+	VPADDD    Z3, Z2, Z2
+	VMOVDQU32 Z2, (R9)
+	VALIGND   $4, Z1, Z1, Z1
+	ADDQ      $64, R9
+	SUBQ      $16, AX
+	JG        sixteen
+	VPADDD    Z4, Z3, Z3
+	ADDQ      $24, SI
+	DECQ      CX
+	JNZ       block
+	VZEROUPPER
+	MOVQ      R8, ret+32(FP)
+	RET
+
 // PAIR fills every lane of y with the separators on both sides of one row's field.
 #define PAIR(at, y) \
 	MOVL         at(SI)(CX*8), AX; \
