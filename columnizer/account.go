@@ -32,10 +32,11 @@ type account struct {
 	// holds counts the uses of the overdraft: overdrawn, and the one buffer that has turn.
 	holds atomic.Int32
 	turn  *semaphore.Weighted
+	texts *semaphore.Weighted // its pooled buffers
 }
 
 func (p *buffers) open(ctx context.Context, idle func() bool) *account {
-	return &account{pool: p, ctx: ctx, idle: idle, turn: semaphore.NewWeighted(1)}
+	return &account{pool: p, ctx: ctx, idle: idle, turn: semaphore.NewWeighted(1), texts: semaphore.NewWeighted(p.textsEach)}
 }
 
 func (a *account) close() {

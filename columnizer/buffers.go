@@ -30,17 +30,20 @@ type buffers struct {
 	// overdraft is held by the one reading that a long record or a large window has taken past those.
 	overdraft  *semaphore.Weighted
 	mostWindow int64
-	waiting    sync.Map // each *account that waits for memory
+	// textsEach bounds one reading's pooled buffers. Filling one takes a CPU as parsing
+	// one does, so more than there are workers would only be fresh memory to pay for.
+	textsEach int64
+	waiting   sync.Map // each *account that waits for memory
 
 	mu     sync.Mutex // guards free and expiry
 	free   [][]byte
 	expiry *time.Timer
 }
 
-func newBuffers(text, unpacking, mostWindow int64, overdraft *semaphore.Weighted) *buffers {
+func newBuffers(workers int, text, unpacking, mostWindow int64, overdraft *semaphore.Weighted) *buffers {
 	return &buffers{
 		budget: semaphore.NewWeighted(text), size: text, unpacking: semaphore.NewWeighted(unpacking), unpackingSize: unpacking,
-		overdraft: cmp.Or(overdraft, semaphore.NewWeighted(1)), mostWindow: mostWindow,
+		overdraft: cmp.Or(overdraft, semaphore.NewWeighted(1)), mostWindow: mostWindow, textsEach: int64(max(2, workers)),
 	}
 }
 
@@ -79,18 +82,29 @@ func (b *buffer) grow(ctx context.Context, large bool) error {
 		b.moveTo(make([]byte, size+csvscan.Padding))
 		return nil
 	}
-	if !a.overdrawn {
-		weight := min(int64(b.share), pool.size)
-		if err := a.wait(ctx, pool.budget, weight); err != nil {
-			return err
-		}
-		b.weight = weight
-	} else if err := b.overdraw(ctx); err != nil {
+	if err := a.texts.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	if err := b.takeShare(ctx); err != nil {
+		a.texts.Release(1)
 		return err
 	}
 	b.pooled = true
 	b.moveTo(pool.take(full + csvscan.Padding))
 	return nil
+}
+
+func (b *buffer) takeShare(ctx context.Context) error {
+	a := b.account
+	if a.overdrawn {
+		return b.overdraw(ctx)
+	}
+	weight := min(int64(b.share), a.pool.size)
+	err := a.wait(ctx, a.pool.budget, weight)
+	if err == nil {
+		b.weight = weight
+	}
+	return err
 }
 
 // stretch makes room for a long record to end.
@@ -129,6 +143,9 @@ func (b *buffer) overdraw(ctx context.Context) error {
 func (b *buffer) dropText() {
 	if b.pooled && !b.oversize {
 		b.account.pool.give(b.text)
+	}
+	if b.pooled {
+		b.account.texts.Release(1)
 	}
 	if b.overdrawn {
 		b.account.releaseOverdraft()

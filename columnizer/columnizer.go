@@ -61,7 +61,7 @@ func New(o Options) *Columnizer {
 	text := min(int64(count+2)*groupBytes, max(limit*TextPercent/100, 1))
 	return &Columnizer{
 		groupBytes: int(o.GroupBytes), memoryLimit: o.MemoryLimit, workers: newWorkers(count),
-		buffers: newBuffers(text, limit*UnpackPercent/100, max(limit/2, groupBytes), o.Overdraft),
+		buffers: newBuffers(count, text, limit*UnpackPercent/100, max(limit/2, groupBytes), o.Overdraft),
 	}
 }
 

@@ -25,6 +25,8 @@ func (s *Syntax) Run(t Type) Run {
 		return integers
 	case t.Reading == Float:
 		return fractions
+	case t.Reading == Bool:
+		return booleans
 	case t.Reading&Custom != 0:
 		return nil
 	case t.Reading&Zoned != 0 && s.Zone != nil:
@@ -44,6 +46,20 @@ func (s Span) padded(buf []byte) *padded { return (*padded)(buf[s.Start : int(s.
 // digitsAt is the count digits at from as the end of a word, or zeros for a count of 0.
 func (p *padded) digitsAt(from, count uint) uint64 {
 	return (binary.LittleEndian.Uint64(p[from&31:]) ^ zeros) << (64 - 8*count)
+}
+
+// booleans takes true and false, without a branch on which.
+func booleans(out []uint64, buf []byte, cells []Span) int {
+	words := [2]uint64{'f' | 'a'<<8 | 'l'<<16 | 's'<<24 | 'e'<<32, 't' | 'r'<<8 | 'u'<<16 | 'e'<<24}
+	out = out[:len(cells)]
+	for i, cell := range cells {
+		value := uint64(len("false") - int(cell.Len))
+		if value > 1 || binary.LittleEndian.Uint64(cell.padded(buf)[:])&(0xffffffffff>>(8*value)) != words[value] {
+			return i
+		}
+		out[i] = value
+	}
+	return len(cells)
 }
 
 // stamps takes 2024-01-31T10:30:00 with up to six more digits, and then a Z if zoneLen is 1.

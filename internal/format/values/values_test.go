@@ -44,7 +44,7 @@ func checkNumber(t *testing.T, text string) {
 // checkRuns holds each Run to its Parser, whatever surrounds the text, and reports whether any took it.
 func checkRuns(t *testing.T, text string) (taken bool) {
 	t.Helper()
-	for _, reading := range []Readings{Int, Float, ISO & Stamps, DMYStamp, ISO & Zoned} {
+	for _, reading := range []Readings{Int, Float, Bool, ISO & Stamps, DMYStamp, ISO & Zoned} {
 		for _, after := range []string{"1", ".5", "Z", ","} {
 			// The start of a buffer is always read by the portable code.
 			for _, before := range []string{"", strings.Repeat(after, runPadding)} {
@@ -67,7 +67,7 @@ func TestRunsMatchTheParsers(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for _, usual := range []string{
 		"0", "-7", "12345678", "-9223372036854775807", "0.5", "-0.0", "1234567.12345678", "0.4408259666847133",
-		"9223372036854775807", "0.0000000123456789012", "999999999999999", "9007199254740993", "1.000000000000000000",
+		"9223372036854775807", "0.0000000123456789012", "999999999999999", "9007199254740993", "1.000000000000000000", "true", "false",
 		"2024-02-29 23:59:59", "0001-01-01T00:00:00.5", "1969-12-31T10:30:00.123456Z",
 	} {
 		if !checkRuns(t, usual) {
