@@ -16,7 +16,7 @@ import (
 
 const (
 	visitsTable               = "@tables/visits/current"
-	visitDays, visitsADay     = 4, 25_000
+	visitDays, visitsADay     = 4, 50_000 // enough for three columns' filters to find room
 	wantedVisit, wantedNumber = 54_321, "54321"
 )
 
@@ -28,6 +28,7 @@ func cachedVisits(t *testing.T) *rig.Store {
 	}
 	node := suite.Mount(t, store, "--s3-cache", rig.S3Cache)
 	node.Warm(visitsTable)
+	node.Want("select count(bloom_filter_offset) from parquet_metadata("+duck.Quote(node.Path(visitsTable+"/**/*.parquet"))+")", fmt.Sprint(3*visitDays))
 	node.Want("select count(*) from "+duck.Parquet(node.Path(visitsTable+"/**/*.parquet"))+" where token = 't8'", "0")
 	rig.Eventually(t, "the filters to be uploaded", func() bool { return len(store.CacheFiles().Filters()) == visitDays })
 	node.Stop()
