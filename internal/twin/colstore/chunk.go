@@ -8,6 +8,42 @@ import (
 	"github.com/colcache/colcache/tiers"
 )
 
+// largeChunk is where making room for a chunk in memory costs more than opening its file again.
+const largeChunk = 64 << 10
+
+// ReadChunk fills p from offset bytes into a chunk. Memory keeps chunks for readers that take them
+// in pieces, so a large one that is read whole goes from the local disks straight to its reader.
+func (s *Store) ReadChunk(ctx context.Context, e *Entry, group, column int, p []byte, offset int64) error {
+	if !e.Small && len(p) >= largeChunk && int64(len(p)) == e.Manifest.Groups[group].Chunks[column].Size {
+		if _, held := s.chunks.Get(chunkKey{e.Name, group, column}); !held && s.readWhole(ctx, e, group, column, p) {
+			return nil
+		}
+	}
+	chunk, err := s.Chunk(ctx, e, group, column)
+	if err == nil {
+		copy(p, chunk[offset:])
+	}
+	return err
+}
+
+// readWhole leaves it to Chunk to report and mend whatever is wrong.
+func (s *Store) readWhole(ctx context.Context, e *Entry, group, column int, p []byte) bool {
+	file := e.fileOf(group, column)
+	body, err := s.local.Open(ctx, file.name, e.offsetIn(file, group), int64(len(p)))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = body.Close() }()
+	// Not tiers.Fill: p is the reader's, and a hung disk could write to it later.
+	if _, err := io.ReadFull(body, p); err != nil || !e.Manifest.Holds(group, column, p) {
+		return false
+	}
+	s.noteRead(e, group, column)
+	s.local.hit(p)
+	s.counts.hits.Add(1)
+	return true
+}
+
 // Chunk gives one chunk's bytes, checked against the manifest. They must not be changed.
 func (s *Store) Chunk(ctx context.Context, e *Entry, group, column int) ([]byte, error) {
 	key := chunkKey{e.Name, group, column}
@@ -16,11 +52,15 @@ func (s *Store) Chunk(ctx context.Context, e *Entry, group, column int) ([]byte,
 		return data, nil
 	}
 	if !e.Small {
-		if file := e.fileOf(group, column); s.markRead(e, file.name) {
-			s.fetchAcross(e, file, group)
-		}
+		s.noteRead(e, group, column)
 	}
 	return s.loadChunk(ctx, e, group, column)
+}
+
+func (s *Store) noteRead(e *Entry, group, column int) {
+	if file := e.fileOf(group, column); s.markRead(e, file.name) {
+		s.fetchAcross(e, file, group)
+	}
 }
 
 func (s *Store) loadChunk(ctx context.Context, e *Entry, group, column int) ([]byte, error) {

@@ -21,11 +21,7 @@ func (s *Store) Open(e *Entry, size int64) (*twin.File, error) {
 	distant := func(column int) bool { return s.distant(e, column) }
 	return s.withFilters(e, &twin.File{Layout: layout, Manifest: e.Manifest, Distant: distant, Chunks: func(ctx context.Context) twin.RangeReader {
 		return func(group, column int, p []byte, offset int64) error {
-			chunk, err := s.Chunk(ctx, e, group, column)
-			if err == nil {
-				copy(p, chunk[offset:])
-			}
-			return err
+			return s.ReadChunk(ctx, e, group, column, p, offset)
 		}
 	}}), nil
 }

@@ -175,6 +175,25 @@ func TestADamagedChunkIsMadeAgainOnce(t *testing.T) {
 	}
 }
 
+func TestALargeChunkThatIsReadWholeIsCheckedToo(t *testing.T) {
+	n, m := start(t, t.TempDir(), nil), &maker{seekable: true, chunkBytes: 300 << 10}
+	e := n.load(m.spec())
+	m.wantWork(t, 1, groups)
+	name := e.Name.Column(0, 0, groups-1)
+	file, err := tiers.ReadFile(t.Context(), n.disks, name)
+	check(t, err)
+	file[len(file)/2]++
+	check(t, tiers.WriteFile(t.Context(), n.disks, name, file))
+	got := make([]byte, m.chunkBytes)
+	for i := range 2 * groups {
+		if check(t, n.ReadChunk(t.Context(), e, i%groups, 0, got, 0)); !bytes.Equal(got, m.chunk(i%groups, 0)) {
+			t.Errorf("read %d is wrong", i)
+		}
+	}
+	n.stop()
+	m.wantWork(t, 1, 1)
+}
+
 func TestAChunkThatComesOutOtherwiseIsNotServed(t *testing.T) {
 	n, m := start(t, t.TempDir(), nil), &maker{seekable: true}
 	e := n.load(m.spec())
