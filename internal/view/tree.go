@@ -127,6 +127,8 @@ type Needs struct {
 	Bytes objstore.Object
 	// SourceBytes is how much of the source it stands for.
 	SourceBytes int64
+	// Packed is how many sources those bytes lie in, where it can be more than one.
+	Packed int
 }
 
 // Cost is what preparing a file takes.

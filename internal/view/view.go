@@ -113,7 +113,10 @@ func (v *View) Open(ctx context.Context, node Node, visit *Visit) (File, error) 
 	if errors.Is(err, ErrStale) {
 		return nil, err
 	}
-	v.Usage.Opened(counted, began, err, func() (int64, []string) { return node.Content.Needs().SourceBytes, v.Owners(node) })
+	v.Usage.Opened(counted, began, err, func() usage.Cover {
+		needs := node.Content.Needs()
+		return usage.Cover{SourceBytes: needs.SourceBytes, Sources: needs.Packed, Owners: v.Owners(node)}
+	})
 	if err != nil {
 		return nil, v.readError(node.Source, err)
 	}

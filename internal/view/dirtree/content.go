@@ -129,7 +129,7 @@ func (c content) known() *listing {
 		return c.listing
 	}
 	if f, ok := c.listed.Get(c.path); ok {
-		return &listing{f.layout, view.Needs{Entries: f.entries(), SourceBytes: f.Bytes()}}
+		return &listing{f.layout, view.Needs{Entries: f.entries(), SourceBytes: f.Bytes(), Packed: len(f.Sources)}}
 	}
 	return nil
 }

@@ -251,7 +251,7 @@ func (t *Tree) listParts(ctx context.Context, dir string, a address, l *layout, 
 	for _, part := range cut(sources, state) {
 		f := l.fileOf(part.Part, dir, listed)
 		c := content{Tree: t, name: part.name.labelled(part.Sources[0].Key, p.dirs[len(p.dirs)-1]), tag: f.tag()}
-		c.listing = &listing{l, view.Needs{Entries: f.entries(), SourceBytes: f.Bytes()}}
+		c.listing = &listing{l, view.Needs{Entries: f.entries(), SourceBytes: f.Bytes(), Packed: len(f.Sources)}}
 		c.path = path.Join(dir, c.tag.Name(c.name.String()))
 		t.listed.Add(c.path, f)
 		nodes = append(nodes, c.node())

@@ -102,9 +102,15 @@ func (m *Meter) File(path, version string) *File {
 	return f
 }
 
-// Opened counts an open that began at a time. Unless it belongs to a read that is still going
-// on, describe is asked how much of the source the file stands for, and who owns its cached files.
-func (m *Meter) Opened(f *File, began time.Time, err error, describe func() (sourceBytes int64, owners []string)) {
+// Cover is how much of the source a file stands for, and who owns its cached files.
+type Cover struct {
+	SourceBytes int64
+	Sources     int
+	Owners      []string
+}
+
+// Opened counts an open that began at a time. describe is not asked if it belongs to a read that is still going on.
+func (m *Meter) Opened(f *File, began time.Time, err error, describe func() Cover) {
 	f.waited.Add(int64(time.Since(began)))
 	if err != nil {
 		f.Read(0, err)
@@ -113,11 +119,11 @@ func (m *Meter) Opened(f *File, began time.Time, err error, describe func() (sou
 	if began.UnixNano()-f.active.Swap(time.Now().UnixNano()) < int64(readPause) {
 		return
 	}
-	sourceBytes, owners := describe()
+	cover := describe()
 	f.reads.Add(1)
-	f.covered.Add(sourceBytes)
-	f.coveredRequests.Add((sourceBytes + requestBytes - 1) / requestBytes)
-	for _, owner := range owners {
+	f.covered.Add(cover.SourceBytes)
+	f.coveredRequests.Add(max(int64(cover.Sources), (cover.SourceBytes+requestBytes-1)/requestBytes))
+	for _, owner := range cover.Owners {
 		m.owners.Add(owner, f.table)
 	}
 }
