@@ -144,10 +144,20 @@ func TestPagesOfALakeTableAreOfOneSnapshot(t *testing.T) {
 		}
 	}
 	wantLast(other)
+	oldQuery := s3.ListObjectsInput{Bucket: query.Bucket, Prefix: query.Prefix, MaxKeys: query.MaxKeys}
+	oldPage, err := first.Client().ListObjects(t.Context(), &oldQuery)
+	rig.Check(t, err)
+	oldQuery.Marker = oldPage.NextMarker
 	rig.Check(t, writer.Delete(t.Context(), iceberg.LessThan(iceberg.Reference("id"), int64(4))))
 	_, err = other.Client().ListObjectsV2(t.Context(), &query)
 	rig.WantMatch(t, "a page of another snapshot", fmt.Sprint(err), "422", "changed between two pages")
 	wantLast(first)
+	_, err = other.Client().ListObjects(t.Context(), &oldQuery)
+	rig.WantMatch(t, "the same in the first version of the call", fmt.Sprint(err), "422", "changed between two pages")
+	oldPage, err = first.Client().ListObjects(t.Context(), &oldQuery)
+	if rig.Check(t, err); len(oldPage.Contents) != 1 || *oldPage.Contents[0].Key != before[3] {
+		t.Errorf("the first version's second page has %d files, want only %s", len(oldPage.Contents), before[3])
+	}
 
 	if keys := keysBelow(t, first, "@tables/"+icewriter.Dir+"/at/12345/"); len(keys) > 0 {
 		t.Errorf("a snapshot that never was has %q", keys)

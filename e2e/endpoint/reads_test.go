@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -130,5 +131,36 @@ func TestOneQueryHasOneTypeForAColumn(t *testing.T) {
 	wantRows(t, server.Ask(http.MethodGet, twins[1], "User-Agent", "another").Body, 1)
 	for _, shop := range []string{"north", "south", "north"} {
 		wantRows(t, read(keysBelow(t, server, "@parquet/shop/"+shop+"/")[0]).Body, 1)
+	}
+}
+
+func TestManyReadersOfAColdTwinKeepNobodyElseWaiting(t *testing.T) {
+	t.Parallel()
+	const crowd = 520 // more than there are buffers
+	store := rig.Mock(t)
+	store.Put("t/a.csv", numbers(1000))
+	store.Put("other/b.csv", numbers(5))
+	options := store.Options("--s3-cache", rig.S3Cache, "--min-file-size", "0", "--metadata-ttl", "1h")
+	keysBelow(t, suite.Serve(t, options), "@parquet/t/") // for the table's record
+	server, release := suite.Serve(t, options), make(chan struct{})
+	wantRows(t, server.Ask(http.MethodGet, "@parquet/other/b.csv.parquet").Body, 5)
+	store.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "a.csv") {
+			<-release
+		}
+		return false
+	})
+	twin := keysBelow(t, server, "@parquet/t/")[0]
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	defer close(release)
+	for range crowd {
+		readers.Go(func() { wantAnswer(t, "a reader", server.Ask(http.MethodGet, twin, "Range", "bytes=-4"), 206, "PAR1") })
+	}
+	rig.Eventually(t, "the readers to arrive", func() bool { return server.Status().Endpoint.Requests >= 2+crowd })
+	wantAnswer(t, "HEAD", server.Ask(http.MethodHead, twin), 200)
+	wantRows(t, server.Ask(http.MethodGet, keysBelow(t, server, "@parquet/other/")[0]).Body, 5)
+	if got := server.Status().Conversions.Done; got != 1 {
+		t.Errorf("%d conversions had ended by then", got)
 	}
 }

@@ -22,6 +22,8 @@ const (
 	listedTime = "2006-01-02T15:04:05.000Z"
 	// cursorLife is how long a listing is held for its next page.
 	cursorLife = 30 * time.Second
+	// markerToken joins a key and a continuation token, for the first version of the call. No key holds it.
+	markerToken = "//token/"
 )
 
 var errChanged = errors.New("the table changed between two pages of its listing; run the query again")
@@ -96,6 +98,9 @@ func listQueryOf(query url.Values) (q listQuery, err error) {
 	if q.limit, err = strconv.Atoi(cmp.Or(query.Get("max-keys"), strconv.Itoa(maxKeys))); err != nil || q.limit < 0 {
 		return q, invalidArgument("max-keys must be a number that is not negative")
 	}
+	if _, token, ok := strings.Cut(query.Get("marker"), markerToken); ok {
+		q.token = token
+	}
 	if q.limit = min(q.limit, maxKeys); q.token == "" {
 		return q, nil
 	}
@@ -125,13 +130,13 @@ func (x *exchange) listObjects(query url.Values) error {
 	if err != nil {
 		return err
 	}
-	page := listResult{Name: x.Bucket, Prefix: *q.spell(q.prefix), Delimiter: query.Get("delimiter"), MaxKeys: q.limit, ContinuationToken: q.token}
+	page := listResult{Name: x.Bucket, Prefix: *q.spell(q.prefix), Delimiter: query.Get("delimiter"), MaxKeys: q.limit}
 	if q.encoded {
 		page.EncodingType = "url"
 	}
 	if !q.v2 {
-		page.Marker = q.spell(q.after)
-	} else if query.Has("start-after") {
+		page.Marker = q.spell(query.Get("marker"))
+	} else if page.ContinuationToken = q.token; query.Has("start-after") {
 		page.StartAfter = q.spell(query.Get("start-after"))
 	}
 	// A retry would be no quicker, since listings are soon out of date. So a slow one begins as a success.
@@ -143,6 +148,11 @@ func (x *exchange) listObjects(query url.Values) error {
 }
 
 func (x *exchange) fill(page *listResult, q listQuery) error {
+	if err := x.listings.Acquire(x.r.Context(), 1); err != nil {
+		return err
+	}
+	defer x.listings.Release(1)
+	defer x.client.answered()
 	c, err := x.cursorFor(q)
 	if err != nil {
 		return err
@@ -179,12 +189,16 @@ func (x *exchange) listed(node view.Node, q listQuery) listedFile {
 
 func (x *exchange) truncate(page *listResult, q listQuery, c *cursor, last string) {
 	page.IsTruncated = true
-	if !q.v2 {
+	token := tokenOf(c.seen(), last)
+	switch {
+	case q.v2:
+		page.NextContinuationToken = token
+	case view.Below(last, x.Snapshots):
+		page.NextMarker = q.spell(last + markerToken + token)
+	default:
 		page.NextMarker = q.spell(last)
 		return
 	}
-	token := tokenOf(c.seen(), last)
-	page.NextContinuationToken = token
 	x.cursors.Add(token, c.detached())
 	time.AfterFunc(cursorLife, func() { x.cursors.Remove(token) })
 }

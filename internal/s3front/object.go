@@ -7,17 +7,12 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/colcache/colcache/internal/view"
 )
 
-const pieceBytes = 128 << 10
-
 var (
-	pieces = sync.Pool{New: func() any { return new([pieceBytes]byte) }}
-
 	errShortRead = errors.New("the file ended before its size")
 	errDraft     = errors.New("the file is being written")
 )
@@ -91,12 +86,12 @@ func (x *exchange) head(node view.Node, wanted span) error {
 
 // get reads the first piece before it claims success, since a later failure can only break the connection.
 func (x *exchange) get(node view.Node, wanted span) error {
-	ctx, piece := x.r.Context(), pieces.Get().(*[pieceBytes]byte)
-	defer pieces.Put(piece)
+	ctx, release := x.r.Context(), func() {}
+	defer func() { release() }()
 	var file view.File
-	var data []byte
+	var buffer, data []byte
 	read := func(offset int64) error {
-		if data = piece[:min(pieceBytes, wanted.end-offset)]; len(data) == 0 {
+		if data = buffer[:min(int64(len(buffer)), wanted.end-offset)]; len(data) == 0 {
 			return nil
 		}
 		n, err := file.ReadAt(ctx, data, offset)
@@ -110,6 +105,10 @@ func (x *exchange) get(node view.Node, wanted span) error {
 	err := x.patiently(func() (err error) {
 		done, err = x.visiting(node, func(visit *view.Visit) (err error) {
 			if file, err = x.view.Open(ctx, node, visit); err != nil {
+				return err
+			}
+			// Only now, so that readers who wait for a conversion keep nobody else waiting.
+			if buffer, release, err = x.buffers.take(ctx, wanted.end-wanted.start); err != nil {
 				return err
 			}
 			return read(wanted.start)

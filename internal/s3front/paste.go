@@ -41,8 +41,9 @@ func DuckDBSecret(at *report.Endpoint, keys Keys) string {
 func Settings(at *report.Endpoint, keys Keys) string {
 	return fmt.Sprintf(`DuckDB:
   %[1]s
+  SET http_timeout = 3600; -- seconds, in case a conversion takes over two minutes
 
-Spark, in spark-defaults.conf:
+Spark with hadoop-aws, in spark-defaults.conf; its paths begin with s3a://:
   %[2]s.endpoint %[3]s
   %[2]s.endpoint.region us-east-1
   %[2]s.path.style.access true

@@ -20,6 +20,7 @@ const (
 
 	keptListings = 16
 	keptRefusals = 64
+	keptQueries  = 32
 )
 
 // queries tells where one client's queries begin, so that each is held to one type for a column.
@@ -37,6 +38,14 @@ type queries struct {
 	several bool        // it listed more than one place before it read any
 	// refusals are by path. Clients ask again whatever the status, and a second try must not get past a clash.
 	refusals map[string]refusal
+	// earlier queries, the last used at the end, may still be running: a program can run several at once.
+	earlier []earlierQuery
+}
+
+type earlierQuery struct {
+	visit  *view.Visit
+	listed []selection
+	active time.Time
 }
 
 type refusal struct {
@@ -46,6 +55,9 @@ type refusal struct {
 }
 
 func (q *queries) begin() {
+	if len(q.listed) > 0 {
+		q.earlier = append(q.earlier[max(0, len(q.earlier)+1-keptQueries):], earlierQuery{q.visit, q.listed, q.active})
+	}
 	q.visit = &view.Visit{ChecksTypes: func() bool { return q.checksTypes }}
 	q.opened, q.failed, q.several, q.listed, q.refusals = false, false, false, nil, nil
 }
@@ -74,6 +86,13 @@ func (q *queries) listing(keys selection) {
 	q.active = time.Now()
 }
 
+// answered notes the end of a listing's page, since the time that it took is no pause of the client's.
+func (q *queries) answered() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.active = time.Now()
+}
+
 func (s selection) holds(key string) bool { return strings.HasPrefix(key, s.prefix) }
 
 // opening gives the query that a file is read for, or why it was just refused. closed must follow.
@@ -85,14 +104,34 @@ func (q *queries) opening(node view.Node) (*view.Visit, error) {
 		return nil, last.err
 	}
 	longest := namedPause
-	if slices.ContainsFunc(q.listed, func(keys selection) bool { return keys.holds(node.Path) }) {
+	// After a refusal, a name that no listing gives is its reader's way to query the tables apart.
+	if anyHolds(q.listed, node.Path) && (node.Tagged || !q.failed) {
 		longest = listedPause
+	} else if visit := q.resume(node); visit != nil {
+		q.open++
+		return visit, nil
 	}
 	if q.visit == nil || q.open == 0 && time.Since(q.active) > longest {
 		q.begin()
 	}
 	q.open, q.opened = q.open+1, true
 	return q.visit, nil
+}
+
+func anyHolds(listed []selection, key string) bool {
+	return slices.ContainsFunc(listed, func(keys selection) bool { return keys.holds(key) })
+}
+
+// resume finds the earlier query whose listing gave a file's name, if there is one.
+func (q *queries) resume(node view.Node) *view.Visit {
+	for i, query := range slices.Backward(q.earlier) {
+		if node.Tagged && time.Since(query.active) < listedPause && anyHolds(query.listed, node.Path) {
+			query.active = time.Now()
+			q.earlier = append(slices.Delete(q.earlier, i, i+1), query)
+			return query.visit
+		}
+	}
+	return nil
 }
 
 func (q *queries) closed() {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -26,7 +27,8 @@ const (
 	maxHeaderBytes = 32 << 10
 	maxKeyBytes    = 4096
 	maxConnections = 4096
-	maxRequests    = 512
+	maxListings    = 512
+	writeBytes     = 1 << 20
 	requestTimeout = 10 * time.Second
 	writeTimeout   = time.Minute
 	idleTimeout    = time.Minute
@@ -60,9 +62,10 @@ type Server struct {
 	address net.Addr
 	started time.Time
 
-	turns   *semaphore.Weighted
-	clients *clients
-	cursors *weighted.Cache[string, *cursor] // by continuation token
+	buffers  buffers
+	listings *semaphore.Weighted
+	clients  *clients
+	cursors  *weighted.Cache[string, *cursor] // by continuation token
 
 	requests, failures, sent atomic.Int64
 }
@@ -71,7 +74,7 @@ type Server struct {
 func Serve(listener net.Listener, tree View, options Options) *Server {
 	s := &Server{
 		Options: options, view: tree, address: listener.Addr(), started: time.Now(),
-		turns: semaphore.NewWeighted(maxRequests), clients: newClients(),
+		buffers: newBuffers(), listings: semaphore.NewWeighted(maxListings), clients: newClients(),
 		cursors: weighted.New[string](heldEntries, (*cursor).weight),
 	}
 	s.http = &http.Server{
@@ -137,10 +140,6 @@ func (x *exchange) route() error {
 	if err := x.Keys.verify(r, time.Now()); err != nil {
 		return err
 	}
-	if err := x.turns.Acquire(r.Context(), 1); err != nil {
-		return err
-	}
-	defer x.turns.Release(1)
 	x.client = x.clients.of(r)
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	query := r.URL.Query()
@@ -184,10 +183,12 @@ func (x *exchange) allowWriting() {
 }
 
 func (x *exchange) write(data []byte) error {
-	x.allowWriting()
-	n, err := x.w.Write(data)
-	if x.sent.Add(int64(n)); err != nil {
-		return errors.Join(context.Canceled, err)
+	for part := range slices.Chunk(data, writeBytes) {
+		x.allowWriting()
+		n, err := x.w.Write(part)
+		if x.sent.Add(int64(n)); err != nil {
+			return errors.Join(context.Canceled, err)
+		}
 	}
 	return nil
 }
