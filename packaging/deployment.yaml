@@ -2,6 +2,8 @@
 #
 #   kubectl create secret generic colcache-keys \
 #     --from-literal=COLCACHE_ACCESS_KEY=team --from-literal=COLCACHE_SECRET_KEY="$(openssl rand -hex 20)"
+#
+# Give the pods credentials for the bucket: a serviceAccountName with a role, or AWS_ variables in that secret.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

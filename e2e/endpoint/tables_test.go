@@ -191,12 +191,7 @@ func TestTopStatusAndMetrics(t *testing.T) {
 	rig.WantMatch(t, "status", server.Run("status", server.Path("broken/a.csv")), "never closed", "FAILURES")
 
 	response, err := http.Get(regexp.MustCompile(`url=(\S+/metrics)`).FindStringSubmatch(server.Log())[1]) //nolint:bodyclose // AnswerOf closes it
-	metrics := rig.AnswerOf(t, response, err)
-	dashboard, err := os.ReadFile("../../packaging/grafana.json")
-	if rig.Check(t, err); !json.Valid(dashboard) {
-		t.Error("the dashboard is not JSON")
-	}
-	wantAnswer(t, "the metrics", metrics, 200, append(regexp.MustCompile(`colcache_\w+`).FindAllString(string(dashboard), -1), `colcache_call_seconds_count{call="open"} 4`)...)
+	wantAnswer(t, "the metrics", rig.AnswerOf(t, response, err), 200, `colcache_call_seconds_count{call="open"} 4`)
 }
 
 func TestReload(t *testing.T) {
@@ -249,6 +244,9 @@ func TestATextTableIsKeptWarmAndMayGainColumns(t *testing.T) {
 	}
 	if query(); server.Status().Conversions.Done != 1 {
 		t.Errorf("conversions: %+v", server.Status().Conversions)
+	}
+	if got := top(t, server, "t")[0]; got.Reads != 1 || got.RequestsSaved+got.SourceRequests != 2 {
+		t.Errorf("one read of a pack should stand for a GET of each source: %+v", got)
 	}
 	store.Put("t/day=2/a.csv", []byte("id,amount,more\n1,2,3\n"))
 	server.Run("warm", server.Path("@tables/t/current"))

@@ -64,3 +64,8 @@ func (s *Server) Ask(method, key string, header ...string) Answer {
 	response, err := s.Request(s.t.Context(), method, key, header...)
 	return AnswerOf(s.t, response, err)
 }
+
+// ServerAt can only send requests, to a process that the test has started itself.
+func ServerAt(t *testing.T, at mountproc.Endpoint) *Server {
+	return &Server{&mountproc.Server{Endpoint: at}, t}
+}
