@@ -6,7 +6,7 @@ import "context"
 // turn gives the first error of the jobs before it, once they are over. It returns that error if there is one.
 type job[E any] func(kept *E, turn <-chan error) (*E, error)
 
-// inOrder runs up to count jobs at once. It calls next, on its own goroutine, for each of them until that gives nil.
+// inOrder runs up to count jobs at once. It calls next, on the caller's goroutine, for each of them until that gives nil.
 // The first failure cancels the context.
 func inOrder[E any](ctx context.Context, count int, next func(context.Context) job[E]) error {
 	ctx, cancel := context.WithCancel(ctx)

@@ -47,7 +47,7 @@ func readGroup(src io.Reader, codec string, group twin.Group, a *account, use fu
 	return use(io.LimitReader(src, group.End-group.Start))
 }
 
-func (e encoded) ifOf(group twin.Group) ([][]byte, error) {
+func (e encoded) checkedAgainst(group twin.Group) ([][]byte, error) {
 	if !slices.Equal(e.sums, group.Chunks) {
 		return nil, fmt.Errorf("bytes %d to %d of the source's text do not give the row group in the manifest", group.Start, group.End)
 	}
@@ -68,7 +68,7 @@ func (c *Columnizer) Rebuild(ctx context.Context, src io.Reader, plan schema.Pla
 	if err := readGroup(src, plan.Dialect.Compression, group, p.account, func(text io.Reader) error { return p.run(ctx, text) }); err != nil {
 		return nil, err
 	}
-	return made.ifOf(group)
+	return made.checkedAgainst(group)
 }
 
 // RebuildPack is Rebuild for a pack of one member, which it does not open.
@@ -86,5 +86,5 @@ func (c *Columnizer) RebuildPack(ctx context.Context, src io.Reader, pack Pack, 
 	if err != nil {
 		return nil, err
 	}
-	return e.ifOf(group)
+	return e.checkedAgainst(group)
 }
