@@ -82,6 +82,23 @@ poll_interval = "100ms"`))
 	}
 }
 
+func TestANodeKeepsATableWarmWithoutItsSources(t *testing.T) {
+	t.Parallel()
+	store := rig.Mock(t)
+	for hour := range 40 {
+		store.Put(fmt.Sprintf("t/hour=%d/a.csv", hour), numbers(10))
+	}
+	options := store.Options("--s3-cache", rig.S3Cache, "--min-file-size", "0")
+	first := suite.Serve(t, options)
+	first.Run("warm", first.Path("t"))
+	manifests := store.CacheFiles().Manifests().Bytes()
+	store.Reset()
+	options.Flags = append(options.Flags, "--config", configFile(t, "[[table]]\npath = 't'\nkeep_warm = true"))
+	server := suite.Serve(t, options)
+	rig.Eventually(t, "the manifests", func() bool { return server.Status().Tiers[0].Bytes >= manifests })
+	store.WantNoSourceReads()
+}
+
 func TestALakeTableIsKeptWarm(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

@@ -194,8 +194,9 @@ func (w *watch) warmFile(ctx context.Context, file view.Node) (version string, n
 		if next, seen := w.due[version]; seen && (next.IsZero() || time.Now().Before(next)) {
 			return version, next
 		}
-		// Convert waits for whichever node has the lease, but leaves a lake table's merges to Prefetch.
-		if err = rows.Convert(ctx); err == nil {
+		// Convert waits for whichever node has the lease, but leaves a lake table's merges and a Parquet
+		// file's bytes to Prefetch. For any other source, that would download its own bytes to every node.
+		if err = rows.Convert(ctx); err == nil && table.IsParquet(file.Path) {
 			err = file.Content.Prefetch(ctx, "")
 		}
 	}
