@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,22 +17,11 @@ import (
 	"github.com/colcache/colcache/internal/lake/opentable"
 )
 
-// The reserved field ids of position delete files.
-const (
-	filePathID = 2147483546
-	positionID = 2147483545
-)
-
-var positionFields = []lake.Field{
-	{Name: "file_path", Type: arrow.BinaryTypes.String, ID: filePathID, Stored: []string{"file_path"}},
-	{Name: "pos", Type: arrow.PrimitiveTypes.Int64, ID: positionID, Stored: []string{"pos"}},
-}
-
 // keysAtOnce bounds the memory of equality deletes. More of them take more passes over the data file's keys.
 const keysAtOnce = 16 << 20
 
-func (t *icebergTable) deletedRows(ctx context.Context, data *contentFile, deletes []*contentFile, keyColumns map[int]lake.Field) (lake.Positions, error) {
-	deleted := roaring64.New()
+func (t *icebergTable) deletedRows(ctx context.Context, data *contentFile, deletes []*contentFile, keyColumns map[int]lake.Field, shared *sharedPositions) (lake.Positions, error) {
+	deleted := deletedRows{roaring64.New(), shared}
 	byKey := map[string][]*contentFile{}
 	for _, file := range deletes {
 		switch {
@@ -59,7 +47,7 @@ func (t *icebergTable) deletedRows(ctx context.Context, data *contentFile, delet
 			field.Name += "#" + strconv.Itoa(i) // two keys may lie in one struct
 			fields = append(fields, field)
 		}
-		if err := t.addMatches(ctx, deleted, data, files, fields); err != nil {
+		if err := t.addMatches(ctx, deleted.Bitmap, data, files, fields); err != nil {
 			return nil, err
 		}
 	}
@@ -82,26 +70,6 @@ func (t *icebergTable) scan(ctx context.Context, file *contentFile, fields []lak
 		return fmt.Errorf("%s has %d rows where its manifest records %d", file.key, rows, file.rows)
 	}
 	return nil
-}
-
-func (t *icebergTable) addPositions(ctx context.Context, deleted *roaring64.Bitmap, data, deletes *contentFile) error {
-	lastPath, matches := data.recorded, true
-	return t.scan(ctx, deletes, positionFields, nil, func(batch arrow.RecordBatch) error {
-		paths, positions := batch.Column(0).(*array.String), batch.Column(1).(*array.Int64)
-		if paths.NullN()+positions.NullN() > 0 {
-			return fmt.Errorf("%s: a position delete lacks its file_path or pos", deletes.key)
-		}
-		for row, position := range positions.Int64Values() {
-			if recorded := paths.Value(row); recorded != lastPath {
-				key, _ := t.keyOf(recorded)
-				lastPath, matches = strings.Clone(recorded), key == data.key
-			}
-			if matches && position >= 0 && position < data.rows {
-				deleted.Add(uint64(position))
-			}
-		}
-		return nil
-	})
 }
 
 // addMatches adds the rows whose fields equal those of a row in one of the equality delete files.

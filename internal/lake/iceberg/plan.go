@@ -23,6 +23,7 @@ type deleteIndex struct {
 	byPartition map[string][]*contentFile
 	global      []*contentFile
 	keyColumns  map[int]lake.Field // of equality deletes, by field id
+	merging     *whileMerging
 }
 
 func (t *icebergTable) plan(ctx context.Context, snapshot *snapshotEntry, columns *columns) ([]lake.Slice, error) {
@@ -83,9 +84,9 @@ func (t *icebergTable) slice(ctx context.Context, data *contentFile, index *dele
 	version = append(version, t.UUID, data.identity(), data.partition.id)
 	slice := lake.Slice{Name: data.key, Version: digest.Of(version...), Bytes: data.bytes, DataKey: data.key, Constants: constants}
 	if len(deletes) > 0 {
-		keyColumns := index.keyColumns
+		keyColumns, merging := index.keyColumns, index.merging
 		slice.Deleted = func(ctx context.Context) (lake.Positions, error) {
-			return t.deletedRows(ctx, data, deletes, keyColumns)
+			return t.deletedRows(ctx, data, deletes, keyColumns, merging.get())
 		}
 	}
 	const perDelete = 16
@@ -97,7 +98,9 @@ func (f *contentFile) identity() string {
 }
 
 func indexDeletes(deletes []*contentFile, columns *columns) (*deleteIndex, error) {
-	index := &deleteIndex{byTarget: map[string][]*contentFile{}, byPartition: map[string][]*contentFile{}, keyColumns: map[int]lake.Field{}}
+	index := &deleteIndex{
+		byTarget: map[string][]*contentFile{}, byPartition: map[string][]*contentFile{}, keyColumns: map[int]lake.Field{}, merging: &whileMerging{},
+	}
 	for _, file := range deletes {
 		switch {
 		case file.target != "":

@@ -40,10 +40,12 @@ type Twins struct {
 // all that the kernel and engines cache under it, until a commit touches that slice.
 type File struct {
 	*laketwin.Twin
-	View   View
-	Name   string
-	opened atomic.Bool
-	batch  *batch // that its data file is in
+	View View
+	Name string
+	// entries names the cache entries of all the slice's versions.
+	entries string
+	opened  atomic.Bool
+	batch   *batch // that its data file is in
 	// weight is its share of the memory of its listing and table, which it may keep alive.
 	weight int64
 }
@@ -115,7 +117,7 @@ func (t *Tree) read(ctx context.Context, table *table, view View, query lake.Que
 			return nil, fmt.Errorf("%s table: snapshot %s has %s twice", table.format, snapshot.ID, slice.Name)
 		}
 		names[stem] = true
-		file := &File{View: view, batch: batchOf[slice.DataKey], weight: weight}
+		file := &File{View: view, entries: t.entriesOf(view, stem), batch: batchOf[slice.DataKey], weight: weight}
 		file.Twin = laketwin.New(dataFiles{t.files, t, file}, shape, t.asJobs(slice))
 		file.Name = file.Tag.Name(stem)
 		listing.Files = append(listing.Files, file)

@@ -78,9 +78,16 @@ func failure(err error) error {
 
 // entries is the same for all versions of the slice, in any view.
 func (c sliceTwin) entries() string {
+	if file := c.known(); file != nil {
+		return file.entries
+	}
 	shown, _, _ := parseFile(c.name)
 	stem, _, _ := twin.ParseName(path.Base(c.name))
-	return digest.Of(c.Source.ID(), Root, shown.Table, stem)
+	return c.entriesOf(shown, stem)
+}
+
+func (t *Tree) entriesOf(shown View, stem string) string {
+	return digest.Of(t.Source.ID(), Root, shown.Table, stem)
 }
 
 // resolve reads no more than the data file's footer.
@@ -95,10 +102,10 @@ func (c sliceTwin) resolve(ctx context.Context) (s slice, err error) {
 			return s, err
 		}
 	}
-	version, small := digest.Of(c.entries(), s.Version, s.data.Version()), s.Slice.Bytes < c.MinFileSize || s.Slice.Name == ""
+	version, small := digest.Of(s.entries, s.Version, s.data.Version()), s.Slice.Bytes < c.MinFileSize || s.Slice.Name == ""
 	maker := c.Workshop.Maker(s.Stream(), s.Slice.Bytes, small)
 	s.spec = colstore.Spec{
-		Name: cachepath.EntryName{Source: c.entries(), Version: version}, Maker: maker, SourceBytes: s.Slice.Bytes, Small: small, Sequential: true,
+		Name: cachepath.EntryName{Source: s.entries, Version: version}, Maker: maker, SourceBytes: s.Slice.Bytes, Small: small, Sequential: true,
 	}
 	var known bool
 	if s.lending, known = c.lent.Get(version); known {
