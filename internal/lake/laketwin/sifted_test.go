@@ -206,7 +206,7 @@ func checkStatistics(t *testing.T, shape *Shape, data []byte, columns []arrow.Ar
 				continue
 			}
 			if got.GetNullCount() != want.GetNullCount() ||
-				got.MinValue != nil && !(bytes.Equal(got.MinValue, want.MinValue) && bytes.Equal(got.MaxValue, want.MaxValue)) {
+				got.MinValue != nil && (!bytes.Equal(got.MinValue, want.MinValue) || !bytes.Equal(got.MaxValue, want.MaxValue)) {
 				t.Fatalf("%s has the statistics %v, want %v", shape.Parquet.Column(leaf), got, want)
 			}
 		}
@@ -297,6 +297,24 @@ func TestADeadValueIsNowhereInTheTwin(t *testing.T) {
 	}
 }
 
+func TestNumbersStayUncompressedWhereTheirRowGroupHardlyGrows(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema([]arrow.Field{nullable("price", arrow.PrimitiveTypes.Float64), nullable("note", text)}, nil))
+	for range 20_000 {
+		builder.Field(0).(*array.Float64Builder).Append(float64(random.IntN(1 << 24)))
+		builder.Field(1).(*array.StringBuilder).Append(fmt.Sprint(random.Uint64(), random.Uint64()))
+	}
+	batch := builder.NewRecordBatch()
+	files, slice := stored(t, batch)
+	for columns, want := range map[int]compress.Compression{1: compress.Codecs.Snappy, 2: compress.Codecs.Uncompressed} {
+		data, _ := encoded(t, New(files, must(NewShape(fieldsOf(batch)[:columns], "")), deleting(slice, 9)))
+		price := must(file.NewParquetReader(bytes.NewReader(data))).MetaData().RowGroups[0].Columns[0]
+		if got := compress.Compression(price.MetaData.Codec); got != want {
+			t.Errorf("among %d columns the prices are %s, want %s", columns, got, want)
+		}
+	}
+}
+
 func convert(ctx context.Context, made *Twin) error {
 	_, err := made.Stream().Convert(ctx, func(int, [][]byte) error { return nil })
 	return err
@@ -312,6 +330,9 @@ func TestSiftingStaysWithinMemory(t *testing.T) {
 		if !errors.Is(err, arrowtwin.ErrDeclined) {
 			t.Errorf("indexes that stand for 60 MB gave %v", err)
 		}
+	}
+	if err := convert(t.Context(), indexes); err != nil {
+		t.Errorf("Arrow did not take over: %v", err)
 	}
 	page := must(asStored(t, written(batch.NewSlice(0, 100), parquet.WithDictionaryDefault(false), parquet.WithCompression(compress.Codecs.Zstd)), everyNth(50)))
 	if err := convert(datafile.WithMemory(t.Context(), 500_000), page); err == nil || !strings.Contains(err.Error(), "--memory-limit") {

@@ -207,7 +207,7 @@ func (c *Column) pickIndexes(out *output, count int, picks []int32) error {
 		return err
 	}
 	if out.dictionary != c.dictionaries {
-		if err := out.useDictionary(c.form, c.reader.dictionary, c.entries); err != nil {
+		if err := out.useDictionary(c.form, c.dictionary, c.entries); err != nil {
 			return err
 		}
 		out.dictionary = c.dictionaries

@@ -25,12 +25,12 @@ type form interface {
 func formOf(stored, shown *schema.Column) (form, bool) {
 	_, decimal := shown.LogicalType().(schema.DecimalLogicalType)
 	from, to := stored.PhysicalType(), shown.PhysicalType()
-	switch {
-	case from == parquet.Types.FixedLenByteArray:
+	switch from {
+	case parquet.Types.FixedLenByteArray:
 		return bigEndian{stored.TypeLength(), to.ByteSize()}, decimal && stored.TypeLength() > 0
-	case from == parquet.Types.Boolean:
+	case parquet.Types.Boolean:
 		return booleans{}, from == to
-	case from == parquet.Types.ByteArray:
+	case parquet.Types.ByteArray:
 		return texts{}, from == to
 	}
 	return numbers{from.ByteSize(), to.ByteSize()}, from == to || decimal && from == parquet.Types.Int64
