@@ -22,8 +22,12 @@ func wantVisitByToken(node *rig.Node, relation string, row int) {
 
 func awaitFilters(t *testing.T, store *rig.Store, count int) rig.Files {
 	t.Helper()
-	rig.Eventually(t, "the filters to be uploaded", func() bool { return len(store.CacheFiles().Filters()) == count })
-	return store.CacheFiles().Filters()
+	rig.Eventually(t, "the filters to be uploaded", func() bool { return len(store.CacheFiles().Filters()) >= count })
+	filters := store.CacheFiles().Filters()
+	if len(filters) > count {
+		t.Errorf("%v were made, want %d files", filters, count)
+	}
+	return filters
 }
 
 func TestALookUpFetchesFiltersAndOneChunk(t *testing.T) {

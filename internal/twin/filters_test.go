@@ -48,14 +48,16 @@ func TestFiltersAreDeclaredAsFarAsThereIsRoom(t *testing.T) {
 }
 
 func TestFiltersLieOutOfOtherReadsWay(t *testing.T) {
-	m := newSample(t, 5, 6, 5000).manifest
+	m := newSample(t, 2, 3, 70_000).manifest
 	for slack := int64(3 << 20); slack < 40<<20; slack += 300 << 10 {
 		extents, without := must(NewLayout(m, m.Needs()+slack)).extents, place(m, slack)
 		last, chunksBegan := extent{size: int64(len(magic)), column: -1}, false
 		for _, e := range extents {
 			_, filter := m.Filtered(e.column)
 			gap, least := e.offset-last.end(), int64(0)
-			if filter || !chunksBegan {
+			if _, afterFilter := m.Filtered(last.column); afterFilter {
+				least = 3 * last.size
+			} else if filter {
 				least = narrowGap
 			} else if without[0].offset >= wideGap {
 				least = wideGap

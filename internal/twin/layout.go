@@ -24,7 +24,7 @@ type Layout struct {
 	size    int64
 	stored  int64
 	extents []extent // in file order
-	filters []bloom.Column
+	filters []guarded
 	tail    []byte // the footer, its length and the magic
 }
 
@@ -122,7 +122,7 @@ func (l *Layout) Stored() int64 { return l.stored }
 func (l *Layout) Filters(leaf int) bloom.Column {
 	for _, column := range l.filters {
 		if column.Leaf == leaf {
-			return column
+			return column.Column
 		}
 	}
 	return bloom.Column{Leaf: leaf}
