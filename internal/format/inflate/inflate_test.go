@@ -301,3 +301,26 @@ func FuzzInflate(f *testing.F) {
 	}
 	f.Fuzz(agree)
 }
+
+// A look-up takes more bits than its code has, and the zeros after a span can pass for a second literal.
+func TestASpanGivesTheLastByteOfABatch(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 7))
+	text := make([]byte, 100*batchBytes)
+	for i := range text {
+		text[i] = byte(random.ExpFloat64() * 12)
+	}
+	var file bytes.Buffer
+	w := must(gzip.NewWriterLevel(&file, gzip.HuffmanOnly))
+	must(w.Write(text))
+	must(0, w.Close())
+	r := NewReader(bytes.NewReader(file.Bytes()), Gzip{})
+	defer r.Close()
+	index := r.Index(batchBytes)
+	must(io.Copy(io.Discard, r))
+	for _, batch := range index.batches {
+		span := index.Span(batch.text-1, batch.text)
+		if got := readSpan(file.Bytes(), Gzip{}, span, batch.text); !bytes.Equal(got, text[span.Text:batch.text]) {
+			t.Errorf("the span that ends at %d gives %d of its %d bytes", batch.text, len(got), batch.text-span.Text)
+		}
+	}
+}

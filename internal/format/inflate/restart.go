@@ -65,12 +65,13 @@ func (x *Index) afterBatch(r *Reader) {
 	}
 }
 
-// Span gives a range of the source that holds the text from start to end, which has been read.
+// Span gives a range of the source that holds the text from start to end. All the source has been read.
 func (x *Index) Span(start, end int64) Span {
 	after, _ := slices.BinarySearchFunc(x.restarts, start+1, func(s Span, text int64) int { return cmp.Compare(s.Text, text) })
-	last, _ := slices.BinarySearchFunc(x.batches, end, func(b batchEnd, text int64) int { return cmp.Compare(b.text, text) })
+	// A span may not give its last batch's last byte, which is looked up together with the bits after it.
+	last, _ := slices.BinarySearchFunc(x.batches, end+1, func(b batchEnd, text int64) int { return cmp.Compare(b.text, text) })
 	span := x.restarts[after-1]
-	span.End = x.batches[last].source
+	span.End = x.batches[min(last, len(x.batches)-1)].source
 	return span
 }
 
