@@ -36,7 +36,7 @@ type written struct {
 }
 
 func write(field arrow.Field, values []string, properties ...parquet.WriterProperty) written {
-	column, _, err := array.FromJSON(memory.DefaultAllocator, field.Type, strings.NewReader("["+strings.Join(values, ",")+"]"), array.WithUseNumber())
+	column, _, err := array.FromJSON(memory.DefaultAllocator, field.Type, strings.NewReader("["+strings.Join(values, ",")+"]"))
 	columns := arrow.NewSchema([]arrow.Field{field}, nil)
 	var out bytes.Buffer
 	writer := must(pqarrow.NewFileWriter(columns, &out, parquet.NewWriterProperties(properties...), pqarrow.DefaultWriterProps()))

@@ -52,7 +52,7 @@ func (f Filter) fill(set metadata.BloomFilterBuilder, chunk []byte) error {
 	}
 	// A decoded dictionary takes up to six times its page.
 	room := boundedAllocator{memory.DefaultAllocator, int(6*max(f.compressed, f.unpacked)) + 1<<20}
-	pages, err := file.NewPageReader(stream, f.rows, f.codec, room, nil)
+	pages, err := file.NewPageReader(stream, f.rows, f.codec, room, nil) //nolint:staticcheck // the only reader of a chunk without a file
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (f Filter) fill(set metadata.BloomFilterBuilder, chunk []byte) error {
 		definition = 1
 	}
 	var rows int64
-	column := file.NewColumnReader(schema.NewColumn(node, definition, 0), pages, room, &decoderBuffers)
+	column := file.NewColumnReader(schema.NewColumn(node, definition, 0), pages, room, &decoderBuffers) //nolint:staticcheck // likewise
 	switch column := column.(type) {
 	case *file.ByteArrayColumnChunkReader:
 		rows, err = insert(set, column.ReadBatchInPage, hashTexts)
