@@ -87,7 +87,7 @@ func TestLibrariesReadTheEndpoint(t *testing.T) {
 		[2]string{"@parquet/broken", "error.*line 2.*never closed.*"},
 		// DuckDB has both in its own cache by the third query.
 		[2]string{"@parquet/shop/north", "1 2"}, [2]string{"@parquet/shop/south", "1 7"},
-		[2]string{"@parquet/shop", "error.*(as text here and as bigint|type mismatch).*"}, [2]string{"@parquet/shop/south", "1 7"},
+		[2]string{"@parquet/shop", "error.*(as text here and as bigint|as bigint here and as text|type mismatch).*"}, [2]string{"@parquet/shop/south", "1 7"},
 	)...)
 	store.Reset()
 	wantInLibraries(t, server, served[1:]...)

@@ -212,6 +212,9 @@ func (x *exchange) cursorFor(q listQuery) (*cursor, error) {
 	}
 	c := &cursor{selection: q.selection, view: x.view, snapshots: x.Snapshots}
 	if q.token == "" {
+		if x.client.duckDB {
+			x.client.awaitCloses(q.selection)
+		}
 		x.client.listing(q.selection)
 	}
 	if err := c.seek(x.r.Context(), q.after); err != nil {

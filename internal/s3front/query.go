@@ -17,6 +17,8 @@ const (
 	listedPause = 10 * time.Minute
 	// retryTime is how long after an error a client may still be trying again.
 	retryTime = 5 * time.Second
+	// closeLag is how late a busy server may hear of a connection that its client has closed.
+	closeLag = 200 * time.Millisecond
 
 	keptListings = 16
 	keptRefusals = 64
@@ -67,7 +69,7 @@ func (q *queries) listing(keys selection) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	pause, again := time.Since(q.active), slices.Contains(q.listed, keys)
-	walks := slices.ContainsFunc(q.listed, func(above selection) bool { return !above.recursive && view.Below(keys.dir(), above.dir()) })
+	walks := q.walks(keys)
 	switch {
 	case q.failed || q.visit == nil:
 		q.begin()
@@ -84,6 +86,24 @@ func (q *queries) listing(keys selection) {
 		q.listed = append(q.listed, keys)
 	}
 	q.active = time.Now()
+}
+
+// walks needs q.mu.
+func (q *queries) walks(keys selection) bool {
+	return slices.ContainsFunc(q.listed, func(above selection) bool { return !above.recursive && view.Below(keys.dir(), above.dir()) })
+}
+
+// awaitCloses waits a moment if only open files would join a listing to the last query.
+// DuckDB may have closed their connections just before it sent this.
+func (q *queries) awaitCloses(keys selection) {
+	inDoubt := func() bool {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		return q.open > 0 && !q.failed && !q.several && len(q.listed) < keptListings && !slices.Contains(q.listed, keys) && !q.walks(keys)
+	}
+	for end := time.Now().Add(closeLag); inDoubt() && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // answered notes the end of a listing's page, since the time that it took is no pause of the client's.

@@ -72,3 +72,19 @@ func TestAQueryOutlastsOthersOfItsClient(t *testing.T) {
 		}
 	})
 }
+
+func TestALateCloseDoesNotJoinTwoQueries(t *testing.T) {
+	for lag, joined := range map[time.Duration]bool{closeLag / 2: false, 2 * closeLag: true} {
+		synctest.Test(t, func(t *testing.T) {
+			var q queries
+			q.listing(selection{prefix: "north/"})
+			first, _ := q.opening(view.Node{Path: "north/a", Version: "1"})
+			defer time.AfterFunc(lag, q.closed).Stop()
+			q.awaitCloses(selection{prefix: "south/"})
+			q.listing(selection{prefix: "south/"})
+			if second, _ := q.opening(view.Node{Path: "south/a", Version: "1"}); (second == first) != joined {
+				t.Errorf("with a close after %v, joined is %t", lag, !joined)
+			}
+		})
+	}
+}
