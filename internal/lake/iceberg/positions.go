@@ -14,6 +14,7 @@ import (
 
 	"github.com/colcache/colcache/internal/base/flight"
 	"github.com/colcache/colcache/internal/base/weighted"
+	"github.com/colcache/colcache/internal/format/datafile"
 	"github.com/colcache/colcache/internal/lake"
 )
 
@@ -98,7 +99,8 @@ func (t *icebergTable) sharedPositionsOf(ctx context.Context, shared *sharedPosi
 		if known {
 			return all, nil
 		}
-		all, err := t.readPositions(ctx, deletes)
+		// The first merge may be background work, whose turn a query must not wait for.
+		all, err := t.readPositions(datafile.WithWorker(ctx, nil), deletes)
 		if errors.Is(err, errTooMany) {
 			all, err = positionsByFile{}, nil
 		}

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"testing"
+	"time"
 
 	"github.com/apache/iceberg-go"
 
 	"github.com/colcache/colcache/internal/bucket/objstore"
+	"github.com/colcache/colcache/internal/format/datafile"
 	"github.com/colcache/colcache/internal/lake"
 	"github.com/colcache/colcache/internal/testkit/laketest"
 )
@@ -55,4 +57,29 @@ func TestMergesThatOverlapReadADeleteFileOnce(t *testing.T) {
 	if files.opens != 1 {
 		t.Errorf("the delete file was opened %d times", files.opens)
 	}
+}
+
+func TestAQueryDoesNotWaitForABackgroundMergesTurn(t *testing.T) {
+	w := create(t, 2, people)
+	w.add(`[{"id":0},{"id":1}]`)
+	w.add(`[{"id":1},{"id":0}]`)
+	check(t, w.Delete(t.Context(), iceberg.EqualTo(iceberg.Reference("id"), int32(0))))
+	snapshot, err := w.open().Snapshot(t.Context(), lake.Query{})
+	check(t, err)
+
+	stuck := make(chan struct{}, 2)
+	background := datafile.WithWorker(t.Context(), func(func() error) error {
+		stuck <- struct{}{}
+		<-t.Context().Done()
+		return t.Context().Err()
+	})
+	go func() {
+		_, _ = snapshot.Slices[0].Deleted(background) // its turn never comes
+		stuck <- struct{}{}
+	}()
+	<-stuck
+	query, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	_, err = snapshot.Slices[1].Deleted(query)
+	check(t, err)
 }
