@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/colcache/colcache/internal/testkit/duck"
 	"github.com/colcache/colcache/internal/testkit/mountproc"
@@ -54,6 +53,6 @@ func benchEveryColumn(ctx context.Context, h *harness, out *section) error {
 	})
 	out.slowdown("Fresh node, against converting", fresh, converting)
 	out.slowdown("Fresh node, against the first query", fresh, first)
-	out.note(fmt.Sprintf("DuckDB hashes every value of %d CSV files. The warm query shows its own share of the time.", tableFiles))
+	out.note("DuckDB hashes every value of %d CSV files. The warm query shows its own share of the time.", tableFiles)
 	return err
 }

@@ -144,11 +144,12 @@ func run(ctx context.Context, o options) (err error) {
 	}
 	defer func() { err = errors.Join(err, h.close()) }()
 	under, variant := h.conditions(ctx), ""
-	if o.Bucket != "" {
+	switch {
+	case o.Bucket != "":
 		variant = ", in a real bucket"
-	} else if o.Minio != "" {
+	case o.Minio != "":
 		variant = ", in MinIO"
-	} else if o.Latency != usualLatency {
+	case o.Latency != usualLatency:
 		variant = fmt.Sprintf(", at %v to first byte", o.Latency)
 	}
 	fmt.Print(under.markdown())

@@ -53,7 +53,7 @@ func benchQ6(ctx context.Context, h *harness, out *section) error {
 			return err
 		}
 		r.addFigures(out, "TPC-H Q6 in DuckDB on "+size(info.Size())+" of CSV in S3")
-		out.note(fmt.Sprintf("The table is %d CSV files.", tableFiles))
+		out.note("The table is %d CSV files.", tableFiles)
 		out.sourceBytes("Fresh node, source bytes", r.fresh)
 		out.overfetch("Fresh node, bytes against the "+size(needed)+" of Q6's columns", r.fresh, fromCache, needed)
 		out.speedup("Warm, against the local CSV", r.warm, r.localText)

@@ -200,7 +200,7 @@ func (s *input) refill() error {
 		return nil
 	}
 	s.release()
-	if _, err := s.src.Peek(headerBytes); err == io.EOF { //nolint:errorlint // an error that wraps EOF is a failure
+	if _, err := s.src.Peek(headerBytes); err == io.EOF { // an error that wraps EOF is a failure
 		s.ended = true
 	} else if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package inflate
 
 import (
-	"bytes"
 	"hash/crc32"
 	"io"
 	"math/bits"
@@ -34,7 +33,7 @@ func (Gzip) begin(r *Reader) error {
 	const fixedBytes, hasSum, hasExtra, hasName, hasComment = 10, 2, 4, 8, 16
 	r.Sum = 0
 	fixed := r.in[r.bit/8:]
-	if !bytes.HasPrefix([]byte("\x1f\x8b\x08"), fixed[:min(3, len(fixed))]) {
+	if n := min(3, len(fixed)); string(fixed[:n]) != "\x1f\x8b\x08"[:n] {
 		return ErrHeader
 	}
 	h := gzipHeader{input: &r.input}
@@ -46,7 +45,7 @@ func (Gzip) begin(r *Reader) error {
 		h.skip(h.word())
 	}
 	for _, text := range [...]byte{hasName, hasComment} {
-		for flags&text != 0 && h.next() != 0 { //nolint:revive // the condition reads
+		for flags&text != 0 && h.next() != 0 { // the condition reads
 		}
 	}
 	if want := h.sum & 0xffff; flags&hasSum != 0 && h.word() != want && h.err == nil {
