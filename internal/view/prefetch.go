@@ -18,7 +18,7 @@ import (
 const (
 	// A fill waits for a pause in source reads, so that it converts from blocks
 	// that the query fetched and does not compete with it.
-	fillPause   = 300 * time.Millisecond
+	fillPause   = time.Second
 	fillMaxWait = 30 * time.Second
 
 	smallWorkers = 48
