@@ -14,7 +14,10 @@ import (
 )
 
 // below is a location as a path below any node's mount.
-func below(location string) string { return location[strings.Index(location, "@tables"):] }
+func below(location string) string {
+	_, inside, _ := strings.Cut(location, "@tables")
+	return "@tables" + inside
+}
 
 func TestWhatAWorkerFindsReachesThePlanner(t *testing.T) {
 	t.Parallel()
