@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 
 	"github.com/colcache/colcache/internal/base/report"
@@ -24,6 +25,15 @@ func (s *Store) Open(e *Entry, size int64) (*twin.File, error) {
 			return s.ReadChunk(ctx, e, group, column, p, offset)
 		}
 	}}), nil
+}
+
+// Export writes what Open gives, without its gaps.
+func (s *Store) Export(ctx context.Context, e *Entry, size int64, w io.Writer) error {
+	file, err := s.Open(e, size)
+	if err != nil {
+		return err
+	}
+	return file.Export(ctx, w)
 }
 
 // Prefetch brings the start of a column or of its filters, given by its number, from a shared tier. Any other text does nothing.

@@ -333,11 +333,7 @@ func (c content) Export(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	opened, err := c.Store.Open(e, f.tag().Size())
-	if err != nil {
-		return err
-	}
-	return opened.Export(ctx, w)
+	return c.Store.Export(ctx, e, f.tag().Size(), w)
 }
 
 func (content) Describes() bool { return true }

@@ -193,11 +193,7 @@ func (t text) Export(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	file, err := t.Store.Open(e, s.tag().Size())
-	if err != nil {
-		return err
-	}
-	return file.Export(ctx, w)
+	return t.Store.Export(ctx, e, s.tag().Size(), w)
 }
 
 func (t text) Scope() (table.Scope, bool) { return t.scope, true }

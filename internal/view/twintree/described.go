@@ -202,11 +202,7 @@ func (d selfDescribed) Export(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	file, err := d.Store.Open(e, s.tag().Size())
-	if err != nil {
-		return err
-	}
-	return file.Export(ctx, w)
+	return d.Store.Export(ctx, e, s.tag().Size(), w)
 }
 
 func (d selfDescribed) Scope() (table.Scope, bool) { return d.scope.OfDescribed(), true }
