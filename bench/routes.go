@@ -43,10 +43,12 @@ func (h *harness) compareRoutes(ctx context.Context, out *section, w workload) (
 	r.first.ours, r.fresh.ours, r.warm.ours, r.filling.ours = true, true, true, true
 	err := h.alternate(
 		func() error { return r.onNewCluster(ctx) },
+		// The engine's first pass over text after a pause is slow, whoever serves it.
+		func() error { return w.onText(h.at(w.dir)) },
+		func() error { return h.measure(r.localText, func() error { return w.onText(h.at(w.dir)) }) },
 		func() error { return r.onColdText(ctx, r.filling) },
 		func() error { return r.onColdText(ctx, r.notFilling, "--no-fill") },
 		h.onPeers(ctx, w.url, w.onText, r.peersCold, r.peersWarm),
-		func() error { return h.measure(r.localText, func() error { return w.onText(h.at(w.dir)) }) },
 	)
 	if err != nil {
 		return nil, err
