@@ -72,8 +72,8 @@ func (r *Registry) state(scope Scope) *state {
 
 // Record is at most the TTL out of date. A scope's first use infers and publishes it.
 func (r *Registry) Record(ctx context.Context, scope Scope) (*Record, error) {
-	if s := r.state(scope); r.Held(scope) == nil {
-		if expecting := s.expected.Load(); expecting != nil {
+	if r.Held(scope) == nil {
+		if expecting := r.state(scope).expected.Load(); expecting != nil {
 			select {
 			case <-*expecting:
 			case <-ctx.Done():

@@ -2,7 +2,6 @@ package colstore
 
 import (
 	"context"
-	"errors"
 	"io"
 
 	"github.com/colcache/colcache/tiers"
@@ -148,8 +147,7 @@ func readChunk(body io.Reader, e *Entry, group, column int) ([]byte, error) {
 func readUpTo(body io.Reader, size int64) ([]byte, error) {
 	data := make([]byte, size)
 	n, err := tiers.Fill(body, data)
-	// A short file is damaged. A lost connection, which may also end in an EOF, is not.
-	if errors.Is(err, tiers.ErrDown) || err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+	if err = unlessShort(err); err != nil {
 		return nil, err
 	}
 	return data[:n], nil

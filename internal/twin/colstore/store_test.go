@@ -158,16 +158,21 @@ func TestAnotherNodeFetchesOnlyTheColumnItReads(t *testing.T) {
 	}
 }
 
+func damageFirstColumn(t *testing.T, disks *tiers.Disks, e *colstore.Entry) {
+	t.Helper()
+	name := e.Name.Column(0, 0, groups-1)
+	file, err := tiers.ReadFile(t.Context(), disks, name)
+	check(t, err)
+	file[len(file)/2]++
+	check(t, tiers.WriteFile(t.Context(), disks, name, file))
+}
+
 func TestADamagedChunkIsMadeAgainOnce(t *testing.T) {
 	for seekable, made := range map[bool]int32{true: 1, false: 2} {
 		n, m := start(t, t.TempDir(), nil), &maker{seekable: seekable}
 		e := n.load(m.spec())
 		m.wantWork(t, 1, groups)
-		name := e.Name.Column(0, 0, groups-1)
-		file, err := tiers.ReadFile(t.Context(), n.disks, name)
-		check(t, err)
-		file[len(file)/2]++
-		check(t, tiers.WriteFile(t.Context(), n.disks, name, file))
+		damageFirstColumn(t, n.disks, e)
 		n.wantColumn(m, e, 0)
 		n.wantColumn(m, e, 0)
 		n.stop()
@@ -179,11 +184,7 @@ func TestALargeChunkThatIsReadWholeIsCheckedToo(t *testing.T) {
 	n, m := start(t, t.TempDir(), nil), &maker{seekable: true, chunkBytes: 300 << 10}
 	e := n.load(m.spec())
 	m.wantWork(t, 1, groups)
-	name := e.Name.Column(0, 0, groups-1)
-	file, err := tiers.ReadFile(t.Context(), n.disks, name)
-	check(t, err)
-	file[len(file)/2]++
-	check(t, tiers.WriteFile(t.Context(), n.disks, name, file))
+	damageFirstColumn(t, n.disks, e)
 	got := make([]byte, m.chunkBytes)
 	for i := range 2 * groups {
 		if check(t, n.ReadChunk(t.Context(), e, i%groups, 0, got, 0)); !bytes.Equal(got, m.chunk(i%groups, 0)) {
