@@ -71,8 +71,6 @@ func (s *soak) read(ctx context.Context, random *rand.Rand, node int) error {
 // and neither does anything if the engine met bad bytes instead of an error.
 func (s *soak) cause(t *table, ran span, err error) string {
 	switch {
-	case strings.Contains(err.Error(), "No files found") && s.faults.struck(t.name, ran):
-		return failedByFault // no placeholder in a broken listing fitted the glob
 	case !refusedByMount(err):
 		return unexplained
 	case t.overwritten(ran):

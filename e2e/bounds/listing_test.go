@@ -87,8 +87,5 @@ func TestKeysInOneDirectoryStayWithinTheLimit(t *testing.T) {
 		eachName(t, node.Path(view+fmt.Sprintf(dirFormat, 0)), keys, func(_ int, name string) { last = name })
 	}
 	node.Want("select sum(n) from "+duck.Parquet(last), fmt.Sprint(sum))
-	if limit == defaultLimit {
-		limit += limit / 2 // a million entries are held whole, so they get all that the manual allows a mount
-	}
 	wantPeakWithin(t, node, limit)
 }
